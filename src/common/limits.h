@@ -1,0 +1,9 @@
+/* The stated limits. Past one, the daemon refuses clearly and goes on working. */
+#pragma once
+
+#define RANKS_MAX 16384
+#define PORTS_MAX 64
+#define SETTINGS_SIZE_MAX (1024 * 1024)
+
+#define DEVICE_NAME_SIZE 64 /* IB_DEVICE_NAME_MAX in the kernel */
+#define JOB_ID_SIZE 128     /* of the escaped text */

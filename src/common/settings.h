@@ -1,0 +1,93 @@
+/* The settings: defaults, then FILE, then the drop-ins in FILE.d in lexical order. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "common/portname.h"
+
+enum mode {
+	MODE_ENFORCE,
+	MODE_OBSERVE,
+};
+
+/* All that the policy needs. It has no pointers, so threads pass it by value. */
+struct timing {
+	uint64_t interval_usec;
+	uint64_t run_interval_usec;
+	uint64_t hold_after_usec;    /* or USEC_NEVER */
+	uint64_t release_after_usec; /* or USEC_NEVER */
+	uint64_t wake_grace_usec;
+};
+
+struct settings_words {
+	char **items;
+	size_t count;
+};
+
+struct settings_ports {
+	struct portname *items;
+	size_t count;
+};
+
+/* hfi1_0=opap129s0: the kernel's name for a unit, and the device's name now. */
+struct settings_unit {
+	char unit[DEVICE_NAME_SIZE];
+	char device[DEVICE_NAME_SIZE];
+};
+
+struct settings_units {
+	struct settings_unit *items;
+	size_t count;
+};
+
+struct settings {
+	enum mode mode;
+	struct timing timing;
+
+	uint64_t poll_interval_usec; /* or USEC_NEVER */
+	struct settings_ports ignore;
+	struct settings_ports require;
+	struct settings_units units;
+	unsigned flap_limit; /* 1 to SETTINGS_FLAP_LIMIT_MAX */
+	uint64_t flap_window_usec;
+
+	struct settings_words exempt_users;
+	struct settings_words exempt_commands;
+	struct settings_words exempt_cgroups;
+	uid_t *exempt_uids; /* filled by settings_resolve_users() */
+	size_t exempt_uid_count;
+
+	uint64_t prolog_wait_usec;
+	bool prolog_fail;
+};
+
+#define SETTINGS_FLAP_LIMIT_MAX 100
+#define SETTINGS_MESSAGE_SIZE 1024
+
+/*
+ * Reads path and its drop-ins. A NULL path means the installed file, which need not exist; a file
+ * that is named must. Looks up no user. Returns 0 with a new *out, or -errno with
+ * "FILE:LINE: cause" in error, as escaped text.
+ */
+int settings_load(const char *path, struct settings **out,
+		  char error[static SETTINGS_MESSAGE_SIZE]);
+
+/* The defaults alone; NULL if out of memory. */
+struct settings *settings_defaults(void);
+
+/* Fills exempt_uids through NSS, which may block. Calls warn for each unknown user. */
+int settings_resolve_users(struct settings *s, void (*warn)(const char *message, void *data),
+			   void *data);
+
+/* Prints every key, as a file that settings_load() reads back to the same values. */
+void settings_print(const struct settings *s, FILE *out);
+
+void settings_free(struct settings *s);
+
+bool settings_lists_port(const struct settings_ports *list, const struct portname *port);
+
+const char *mode_name(enum mode mode);
