@@ -1,0 +1,198 @@
+#include "routes/multicast.h"
+
+#include <inttypes.h>
+
+#include "routes/alloc.h"
+
+/* Where port 0 stands in a row of dump_fts -M. */
+#define GRID_COLUMN 12
+
+enum layout {
+	LAYOUT_LIST,    /* 0xC000 : 0x001  0x00A */
+	LAYOUT_PENDING, /* the heading has yet to say which of the next two */
+	LAYOUT_GRID,    /* 0xc000        x   x */
+	LAYOUT_MASK,    /* 0xc000      040a0000, from -n */
+};
+
+struct parser {
+	struct multicast *multicast;
+	const struct fabric *fabric;
+	struct input *in;
+	const struct node *node;
+	enum layout layout;
+	unsigned group;
+};
+
+static int add_port(struct parser *p, uint64_t port)
+{
+	struct multicast_table *table = &p->multicast->tables[p->node->index];
+
+	if (port > PORT_MAX)
+		return input_fail(p->in, "port %" PRIu64 " is past InfiniBand's limit of %d ports",
+				  port, PORT_MAX);
+	if (port > p->node->ports) {
+		input_remark(p->in, REMARK_NOTE,
+			     "a group has port %" PRIu64 " on a switch with %u ports", port,
+			     p->node->ports);
+		return 0;
+	}
+	if (p->group >= table->groups) {
+		unsigned groups = p->group + p->group / 2 + 1;
+
+		table->width = p->node->ports / 8 + 1;
+		table->masks = extended(table->masks, table->groups * table->width,
+					groups * table->width, 0);
+		table->groups = groups;
+	}
+	table->masks[p->group * table->width + port / 8] |= 1U << port % 8;
+	if (p->group >= p->multicast->groups)
+		p->multicast->groups = p->group + 1;
+	return 0;
+}
+
+static int parse_list(struct parser *p, struct scan s)
+{
+	int r = 0;
+
+	if (!scan_text(&s, ":") || (scan_done(&s) && p->in->unterminated))
+		return input_reject(p->in);
+	while (r == 0 && !scan_done(&s)) {
+		bool short_of_digits = (size_t)(s.end - s.at) < strlen("0x001");
+		uint64_t port;
+
+		if (!scan_0x(&s, &port) || (short_of_digits && p->in->unterminated))
+			return input_reject(p->in);
+		r = add_port(p, port);
+	}
+	return r;
+}
+
+static int parse_grid(struct parser *p, struct scan s, const char *row)
+{
+	int r = 0;
+
+	for (; r == 0 && !scan_done(&s); scan_skip(&s, 1)) {
+		ptrdiff_t column = s.at - row - GRID_COLUMN;
+
+		if (*s.at != 'x' || column < 0 || column % 2 || memchr(row, '\t', s.at - row))
+			return input_fail(p->in, "the row's marks do not line up with the ports");
+		r = add_port(p, column / 2);
+	}
+	return r;
+}
+
+/* Four digits for ports 0 to 15, the next four for 16 to 31, and so on. */
+static int parse_mask(struct parser *p, struct scan s)
+{
+	int r = 0;
+
+	for (unsigned first = 0; !scan_done(&s); first += 16, s.at += 4) {
+		struct scan digits = { s.at, s.end - s.at < 4 ? s.at : s.at + 4 };
+		uint64_t mask;
+
+		if (!scan_hex(&digits, &mask) || !scan_done(&digits))
+			return input_reject(p->in);
+		for (; mask && r == 0; mask &= mask - 1)
+			r = add_port(p, first + __builtin_ctzll(mask));
+	}
+	return r;
+}
+
+static int parse_row(struct parser *p, uint64_t mlid, struct scan s, const char *row)
+{
+	if (!p->node)
+		return input_fail(p->in, "an entry comes before its switch's header");
+	if (mlid < MLID_FIRST || mlid > MLID_LAST)
+		return input_fail(p->in, "0x%04" PRIx64 " is not a multicast LID", mlid);
+	p->group = mlid - MLID_FIRST;
+	if (p->layout == LAYOUT_LIST)
+		return parse_list(p, s);
+	/* These layouts end with a count, so a row is never the last line. */
+	if (p->layout == LAYOUT_PENDING || p->in->unterminated)
+		return input_fail(p->in, "a row comes before the heading of its columns");
+	return p->layout == LAYOUT_GRID ? parse_grid(p, s, row) : parse_mask(p, s);
+}
+
+static int begin_table(struct parser *p, struct scan s, enum layout layout)
+{
+	uint64_t guid;
+
+	if (!scan_0x(&s, &guid) || (layout == LAYOUT_LIST && !scan_done(&s)) || p->in->unterminated)
+		return input_reject(p->in);
+	p->layout = layout;
+	p->node = fabric_switch(p->fabric, guid);
+	return p->node ? 0 : fabric_fail_unknown(p->in, "switch", guid);
+}
+
+static int parse_heading(struct parser *p, struct scan s)
+{
+	if (p->in->unterminated)
+		return input_reject(p->in);
+	if (scan_starts(&s, "Ports:")) {
+		p->layout = LAYOUT_GRID;
+		if (!scan_starts(&s, "Ports: 0 1") || s.at - p->in->line.at < 5)
+			return input_fail(p->in, "the blanks of this grid were changed, so its "
+						 "columns cannot be told apart");
+		return 0;
+	}
+	if (scan_text(&s, "MLid")) {
+		if (scan_text(&s, "Port Mask"))
+			p->layout = LAYOUT_MASK;
+		return scan_done(&s) ? 0 : input_reject(p->in);
+	}
+	/* The tens of the port numbers stand above the ruler. */
+	if (p->layout == LAYOUT_PENDING && scan_starts(&s, "0 "))
+		return 0;
+	if (scan_text(&s, "LID") && scan_text(&s, ":") && scan_text(&s, "Out Port(s)") &&
+	    scan_done(&s))
+		return 0;
+	return input_other_line(p->in);
+}
+
+static int parse_line(void *state, struct scan s)
+{
+	struct parser *p = state;
+	struct scan rest = s;
+	uint64_t n;
+
+	if (scan_0x(&rest, &n))
+		return parse_row(p, n, rest, s.at);
+	if (scan_starts(&s, "Switch multicast mlid capability"))
+		return 0;
+	if (scan_text(&rest, "Switch"))
+		return begin_table(p, rest, LAYOUT_LIST);
+	if (scan_text(&rest, "Multicast mlids") && scan_past(&rest, " guid "))
+		return begin_table(p, rest, LAYOUT_PENDING);
+	if (scan_decimal(&rest, &n) && scan_ends(&rest, "mlids dumped")) {
+		p->node = NULL;
+		return 0;
+	}
+	return parse_heading(p, s);
+}
+
+int multicast_read(struct multicast *m, const struct fabric *f, struct input *in)
+{
+	struct parser p = { .multicast = m, .fabric = f, .in = in };
+
+	m->count = f->switch_count;
+	m->tables = zeroed(m->count, sizeof(*m->tables));
+	return input_parse(in, parse_line, &p);
+}
+
+unsigned multicast_ports(const struct multicast_table *table, unsigned group,
+			 uint8_t ports[static PORT_MAX + 1])
+{
+	unsigned count = 0;
+
+	for (unsigned i = 0; group < table->groups && i < table->width; i++)
+		for (unsigned mask = table->masks[group * table->width + i]; mask; mask &= mask - 1)
+			ports[count++] = 8 * i + __builtin_ctz(mask);
+	return count;
+}
+
+void multicast_free(struct multicast *m)
+{
+	for (size_t i = 0; i < m->count; i++)
+		free(m->tables[i].masks);
+	free(m->tables);
+}

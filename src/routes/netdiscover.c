@@ -1,0 +1,135 @@
+/* ibnetdiscover's two layouts: a section for each node, and with -p a line for each port. */
+#include "routes/topology.h"
+
+/* "S-0002c90200400018", in its quotes. */
+static bool scan_node_id(struct scan *s, struct cable_end *end)
+{
+	end->kind = scan_text(s, "\"S-") ? NODE_SWITCH : NODE_HOST;
+	return (end->kind == NODE_SWITCH || scan_text(s, "\"H-") || scan_text(s, "\"R-")) &&
+	       scan_hex(s, &end->node_guid) && scan_text(s, "\"");
+}
+
+/* "[3]", then perhaps the number on the chassis, "[ext 9]", and the port's GUID in parentheses. */
+static bool scan_port(struct scan *s, struct cable_end *end)
+{
+	uint64_t external;
+
+	if (!scan_text(s, "[") || !scan_decimal(s, &end->port) || !scan_text(s, "]"))
+		return false;
+	if (scan_text(s, "[ext") && !(scan_decimal(s, &external) && scan_text(s, "]")))
+		return false;
+	return !scan_text(s, "(") || (scan_hex(s, &end->port_guid) && scan_text(s, ")"));
+}
+
+static bool scan_lid(struct scan *s, struct cable_end *end)
+{
+	end->has_lid = true;
+	return scan_text(s, "lid") && scan_decimal(s, &end->lid) && scan_text(s, "lmc") &&
+	       scan_decimal(s, &end->lmc);
+}
+
+/* A description is not escaped, so it runs to the last quote of the line. */
+static bool scan_quoted(struct scan *s, char quote, struct scan *text)
+{
+	if (scan_done(s) || *s->at != quote)
+		return false;
+	text->at = s->at + 1;
+	text->end = memrchr(text->at, quote, s->end - text->at);
+	return text->end && scan_skip(s, text->end + 1 - s->at);
+}
+
+static int parse_node(struct topology_parser *t, struct scan s)
+{
+	struct cable_end end = { 0 };
+
+	if (!scan_decimal(&s, &end.ports) || !scan_node_id(&s, &end) || !scan_text(&s, "#") ||
+	    !scan_quoted(&s, '"', &end.description))
+		return input_reject(t->in);
+	if (end.kind == NODE_SWITCH) {
+		if (!scan_past(&s, "port 0") || !scan_lid(&s, &end))
+			return input_reject(t->in);
+		end.port_guid =
+			t->switch_guid == end.node_guid ? t->switch_port_guid : end.node_guid;
+	}
+	t->node = fabric_add_node(t->fabric, t->in, &end);
+	return t->node ? 0 : -EINVAL;
+}
+
+static int parse_cable(struct topology_parser *t, struct scan s)
+{
+	struct cable_end ends[2] = { 0 };
+
+	if (!t->node)
+		return input_fail(t->in, "a port comes before its node's Switch, Ca or Rt line");
+	ends[0] = (struct cable_end){ .kind = t->node->kind,
+				      .node_guid = t->node->guid,
+				      .ports = t->node->ports };
+	if (!scan_port(&s, &ends[0]) || !scan_node_id(&s, &ends[1]) || !scan_port(&s, &ends[1]) ||
+	    !(scan_text(&s, "#") || scan_done(&s)) ||
+	    (t->node->kind == NODE_HOST && !scan_lid(&s, &ends[0])))
+		return input_reject(t->in);
+	return fabric_add_cable(t->fabric, t->in, ends, false);
+}
+
+int netdiscover_line(struct topology_parser *t, struct scan s)
+{
+	/* Nothing that these say bears on a route. */
+	static const char *const asides[] = { "vendid=",           "devid=",   "sysimgguid=",
+					      "caguid=",           "rtguid=",  "Chassis ",
+					      "Non-Chassis Nodes", "Hostname:" };
+
+	if (scan_starts(&s, "["))
+		return parse_cable(t, s);
+	if (scan_text(&s, "Switch") || scan_text(&s, "Ca") || scan_text(&s, "Rt"))
+		return parse_node(t, s);
+	if (scan_text(&s, "switchguid=")) {
+		if (!scan_0x(&s, &t->switch_guid))
+			return input_reject(t->in);
+		t->switch_port_guid = t->switch_guid;
+		if (scan_text(&s, "(") && !scan_hex(&s, &t->switch_port_guid))
+			return input_reject(t->in);
+		return 0;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(asides); i++)
+		if (scan_starts(&s, asides[i]))
+			return 0;
+	return input_other_line(t->in);
+}
+
+/* "SW 19 1 0x00066a00ec002dea". With no node GUID, each port of a host becomes a node. */
+static bool scan_listed_port(struct scan *s, struct cable_end *end)
+{
+	end->kind = scan_text(s, "SW") ? NODE_SWITCH : NODE_HOST;
+	if ((end->kind == NODE_HOST && !scan_text(s, "CA") && !scan_text(s, "RT")) ||
+	    !scan_decimal(s, &end->lid) || !scan_decimal(s, &end->port) ||
+	    !scan_0x(s, &end->port_guid))
+		return false;
+	end->node_guid = end->port_guid;
+	end->has_lid = true;
+	return true;
+}
+
+int netdiscover_ports_line(struct topology_parser *t, struct scan s)
+{
+	struct cable_end ends[2] = { 0 };
+	struct scan names;
+	const char *middle;
+
+	if (!scan_listed_port(&s, &ends[0]))
+		return input_other_line(t->in);
+	/* The width and the speed. */
+	while (!scan_done(&s) && *s.at != '-' && *s.at != '\'')
+		s.at++;
+	if (scan_quoted(&s, '\'', &ends[0].description) && scan_done(&s))
+		return fabric_add_node(t->fabric, t->in, &ends[0]) ? 0 : -EINVAL;
+
+	if (!scan_text(&s, "-") || !scan_listed_port(&s, &ends[1]) || !scan_text(&s, "(") ||
+	    !scan_quoted(&s, '\'', &names) || !scan_text(&s, ")") || !scan_done(&s))
+		return input_reject(t->in);
+	middle = scan_find(&names, "' - '");
+	if (!middle)
+		return input_reject(t->in);
+	ends[0].description = (struct scan){ names.at, middle };
+	ends[1].description = (struct scan){ middle + strlen("' - '"), names.end };
+	return fabric_add_cable(t->fabric, t->in, ends, false);
+}
