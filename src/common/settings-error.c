@@ -6,7 +6,7 @@
 #include "common/text.h"
 
 #define SHOWN_TEXT_SIZE 120
-#define SHOWN_PATH_SIZE (SETTINGS_MESSAGE_SIZE - SETTINGS_CAUSE_SIZE - 32)
+#define SHOWN_PATH_SIZE 320 /* a cause may name a second file */
 
 /* What is untrusted is cut short, so that the reason after it always fits. */
 static char *shorten(char *out, size_t size, const char *text)

@@ -6,9 +6,10 @@
 
 #include "common/settings-private.h"
 
+#define READ_SIZE 32768
+
 struct loader {
 	struct settings_parser parser;
-	char *text;  /* one file at a time; only the pages that it fills are ever touched */
 	size_t left; /* of SETTINGS_SIZE_MAX */
 	char **drop_ins;
 	size_t drop_in_count;
@@ -29,28 +30,32 @@ static bool is_absent(const char *path)
 	return lstat(path, &st) < 0 && errno == ENOENT;
 }
 
-/* Returns the length, which is more than limit if the file is. */
-static ssize_t read_text(const char *path, char *text, size_t limit)
+/* Returns the length, which is more than limit if the file is. The caller frees *text. */
+static ssize_t read_text(const char *path, char **text, size_t limit)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	size_t length = 0;
+	ssize_t n;
 
 	if (fd < 0)
 		return -errno;
-	while (length <= limit) {
-		ssize_t n = TEMP_FAILURE_RETRY(read(fd, text + length, limit + 1 - length));
+	do {
+		char *grown = realloc(*text, length + READ_SIZE);
 
+		if (!grown)
+			return -ENOMEM;
+		*text = grown;
+		n = TEMP_FAILURE_RETRY(read(fd, grown + length, READ_SIZE));
 		if (n < 0)
 			return -errno;
-		if (n == 0)
-			break;
 		length += n;
-	}
+	} while (n > 0 && length <= limit);
 	return length;
 }
 
 static int load_file(struct loader *l, const char *path)
 {
+	AUTO_FREE char *text = NULL;
 	struct stat st;
 	ssize_t length;
 
@@ -64,13 +69,13 @@ static int load_file(struct loader *l, const char *path)
 	if (!S_ISREG(st.st_mode))
 		return fail(l, path, -EINVAL, "a pipe, socket or device, not a regular file");
 
-	length = read_text(path, l->text, l->left);
+	length = read_text(path, &text, l->left);
 	if (length < 0)
 		return fail(l, path, length, NULL);
 	if ((size_t)length > l->left)
 		return fail(l, path, -EFBIG, "the settings files hold more than 1 MiB in all");
 	l->left -= length;
-	return settings_parse(&l->parser, path, l->text, length, l->error);
+	return settings_parse(&l->parser, path, text, length, l->error);
 }
 
 /* Backups end otherwise (x.conf~, x.conf.rpmsave, #x.conf#) or are hidden (.#x.conf). */
@@ -90,7 +95,7 @@ static int by_bytes(const struct dirent **a, const struct dirent **b)
 static int list_drop_ins(struct loader *l, const char *directory)
 {
 	AUTO_FREE struct dirent **entries = NULL;
-	int count = scandir(directory, &entries, is_drop_in, by_bytes);
+	int count = scandir(directory, &entries, is_drop_in, by_bytes), kept = 0;
 
 	if (count < 0) {
 		int r = -errno;
@@ -102,21 +107,22 @@ static int list_drop_ins(struct loader *l, const char *directory)
 		char *path;
 
 		if (l->drop_ins && asprintf(&path, "%s/%s", directory, entries[i]->d_name) >= 0)
-			l->drop_ins[l->drop_in_count++] = path;
+			l->drop_ins[kept++] = path;
 		free(entries[i]);
 	}
-	return l->drop_in_count == (size_t)count ? 0 : fail(l, directory, -ENOMEM, NULL);
+	l->drop_in_count = kept;
+	return kept == count ? 0 : fail(l, directory, -ENOMEM, NULL);
 }
 
 static int load_all(struct loader *l, const char *path, bool optional)
 {
-	AUTO_FREE char *directory = malloc(strlen(path) + sizeof(".d"));
+	AUTO_FREE char *directory = NULL;
 	int r = 0;
 
-	if (!l->parser.settings || !l->text || !directory)
+	if (!l->parser.settings || asprintf(&directory, "%s.d", path) < 0) {
+		directory = NULL;
 		return fail(l, path, -ENOMEM, NULL);
-	sprintf(directory, "%s.d", path);
-
+	}
 	if (!optional || !is_absent(path))
 		r = load_file(l, path);
 	if (r == 0)
@@ -130,7 +136,6 @@ int settings_load(const char *path, struct settings **out, char error[static SET
 {
 	struct loader l = {
 		.parser.settings = settings_defaults(),
-		.text = malloc(SETTINGS_SIZE_MAX + 1),
 		.left = SETTINGS_SIZE_MAX,
 		.error = error,
 	};
@@ -139,7 +144,6 @@ int settings_load(const char *path, struct settings **out, char error[static SET
 	for (size_t i = 0; i < l.drop_in_count; i++)
 		free(l.drop_ins[i]);
 	free(l.drop_ins);
-	free(l.text);
 	if (r < 0)
 		settings_free(l.parser.settings);
 	else

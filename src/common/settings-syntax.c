@@ -38,7 +38,10 @@ static const struct lookalike *find_lookalike(const char *p, const char *end)
 	for (size_t i = 0; (unsigned char)*p >= 0x80 && i < ARRAY_SIZE(lookalikes); i++) {
 		size_t length = strlen(lookalikes[i].text);
 
-		if ((size_t)(end - p) >= length && memcmp(p, lookalikes[i].text, length) == 0)
+		if ((size_t)(end - p) < length || memcmp(p, lookalikes[i].text, length) != 0)
+			continue;
+		/* Dropping it must not join the broken bytes around it into a character. */
+		if (p + length == end || (p[length] & 0xc0) != 0x80)
 			return &lookalikes[i];
 	}
 	return NULL;
@@ -150,7 +153,7 @@ static int refuse_binary(struct reader *r, const char *nul)
 int settings_read_entries(const char *text, size_t length, settings_entry_fn *take, void *data,
 			  unsigned *line, struct settings_cause *cause)
 {
-	AUTO_FREE char *buffer = malloc(length + 1);
+	char *buffer = malloc(length + 1);
 	struct reader r = { .next = text,
 			    .end = text + length,
 			    .line = buffer,
@@ -167,6 +170,7 @@ int settings_read_entries(const char *text, size_t length, settings_entry_fn *ta
 		r.result = refuse_binary(&r, nul);
 	else
 		bad_line = ini_parse_stream(give_line, &r, take_key, &r);
+	free(buffer);
 	if (bad_line < 0)
 		return -ENOMEM;
 	*line = r.number;

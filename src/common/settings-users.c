@@ -15,9 +15,10 @@ static int find_user(const char *name, uid_t *uid)
 	if (settings_parse_uid(name, uid))
 		return 0;
 	for (size_t size = 4096; r == ERANGE && size <= ENTRY_SIZE_MAX; size *= 4) {
-		AUTO_FREE char *buffer = malloc(size);
+		char *buffer = malloc(size);
 
 		r = buffer ? getpwnam_r(name, &entry, buffer, size, &found) : ENOMEM;
+		free(buffer);
 	}
 	if (!found)
 		return r ? -r : -ENOENT;

@@ -101,6 +101,11 @@ static struct part take_unit(struct part *path)
 	return name;
 }
 
+static bool is_system_service(struct part unit)
+{
+	return take_suffix(&unit, ".service") && !take_prefix(&unit, "user@");
+}
+
 static bool slurm_job_name(struct part name, struct part *id)
 {
 	*id = name;
@@ -130,20 +135,31 @@ static bool slurm_v2(struct part path, struct part *id)
 	       slurm_job_name(take_until(&path, '/'), id);
 }
 
-/* /PREFIX.service/jobid/ID */
+/* /PREFIX.service/jobid/ID on v1, /PREFIX.service/jobs/ID on v2; sites choose the prefix. */
 static bool pbs(struct part path, struct part *id)
 {
-	if (!take_prefix(&path, "pbs_jobs.service/jobid/") &&
-	    !take_prefix(&path, "pbspro.service/jobid/"))
+	struct part top = take_until(&path, '/');
+
+	if (!is_system_service(top) ||
+	    (!take_prefix(&path, "jobid/") && !take_prefix(&path, "jobs/")))
 		return false;
 	*id = take_until(&path, '/');
 	return id->length > 0;
 }
 
-/* /torque/ID */
+/* /pbspro.slice/pbspro-ID.slice, from older hooks under systemd */
+static bool pbs_slice(struct part path, struct part *id)
+{
+	if (!take_prefix(&path, "pbspro.slice/pbspro-"))
+		return false;
+	*id = take_until(&path, '/');
+	return take_suffix(id, ".slice") && id->length > 0;
+}
+
+/* /torque/ID, and /pbspro/ID from older hooks without systemd */
 static bool torque(struct part path, struct part *id)
 {
-	if (!take_prefix(&path, "torque/"))
+	if (!take_prefix(&path, "torque/") && !take_prefix(&path, "pbspro/"))
 		return false;
 	*id = take_until(&path, '/');
 	return id->length > 0;
@@ -163,13 +179,36 @@ static bool flux(struct part path, struct part *id)
 	*id = take_unit(&path);
 	take_prefix(id, "imp-");
 	return take_prefix(id, "shell-") && take_suffix(id, ".service") &&
-	       made_of(take_until(id, '-'), DIGITS) && made_of(*id, F58_DIGITS) && *id->at == 'f';
+	       made_of(take_until(id, '-'), DIGITS) && made_of(*id, F58_DIGITS) && *id->at == 'f' &&
+	       id->length > 1;
+}
+
+/* A unit's name has "\x2d" for "-" and "\x5b" for "[", which the job's ID does not. */
+static void write_id(char id[static JOB_ID_SIZE], struct part name)
+{
+	char plain[JOB_ID_SIZE];
+	size_t length = 0;
+
+	while (name.length && length < sizeof(plain)) {
+		bool escaped = name.length >= 4 &&
+			       made_of((struct part){ name.at + 2, 2 }, DIGITS "abcdef") &&
+			       take_prefix(&name, "\\x");
+		size_t used = escaped ? 2 : 1;
+
+		plain[length] = name.at[0];
+		if (escaped)
+			plain[length] = strtoul((char[]){ name.at[0], name.at[1], '\0' }, NULL, 16);
+		length++;
+		name.at += used;
+		name.length -= used;
+	}
+	text_escape(id, JOB_ID_SIZE, plain, length);
 }
 
 bool job_from_cgroups(const char *text, size_t length, char id[static JOB_ID_SIZE])
 {
 	static bool (*const layouts[])(struct part path, struct part * id) = {
-		slurm_v2, slurm_v1, pbs, torque, flux,
+		slurm_v2, slurm_v1, pbs, pbs_slice, torque, flux,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
@@ -178,7 +217,7 @@ bool job_from_cgroups(const char *text, size_t length, char id[static JOB_ID_SIZ
 
 		while (next_cgroup(&rest, &cgroup))
 			if (layouts[i](cgroup.path, &found)) {
-				text_escape(id, JOB_ID_SIZE, found.at, found.length);
+				write_id(id, found);
 				return true;
 			}
 	}
@@ -188,7 +227,7 @@ bool job_from_cgroups(const char *text, size_t length, char id[static JOB_ID_SIZ
 
 bool job_in_service(const char *text, size_t length)
 {
-	struct part rest = { text, length }, path = { text, 0 }, unit;
+	struct part rest = { text, length }, path = { text, 0 };
 	struct cgroup cgroup;
 
 	/* Where systemd has a v1 hierarchy of its own, only that one is sure to name the unit. */
@@ -200,8 +239,7 @@ bool job_in_service(const char *text, size_t length)
 		if (cgroup.controllers.length == 0)
 			path = cgroup.path;
 	}
-	unit = take_unit(&path);
-	return take_suffix(&unit, ".service") && !take_prefix(&unit, "user@");
+	return is_system_service(take_unit(&path));
 }
 
 /* A backslash stands for itself, as systemd writes "-" in a name as "\x2d". */

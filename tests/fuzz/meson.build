@@ -1,1 +1,9 @@
 # Each target is an executable named fuzz-NAME, with seeds in corpus/NAME.
+if get_option('fuzz')
+  foreach name, deps : {
+    'settings': [common],
+    'timespan': [common],
+  }
+    executable('fuzz-' + name, name + '.c', dependencies: deps, link_args: '-fsanitize=fuzzer')
+  endforeach
+endif

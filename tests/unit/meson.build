@@ -1,4 +1,11 @@
 foreach name, deps : {
+  'job': [common, declare_dependency(sources: files('../../src/discover/job.c'))],
+  'portname': [common],
+  # The loader is built again, to find its installed file in the test's working directory.
+  'settings': [common, declare_dependency(
+    sources: files('../../src/common/settings-load.c'),
+    compile_args: ['-UPSMQ_CONFIG_FILE', '-DPSMQ_CONFIG_FILE="installed.conf"',
+                   '-DSHIPPED_CONF="@0@"'.format(meson.project_source_root() / 'conf')])],
   'text': [common],
   'timespan': [common],
 }

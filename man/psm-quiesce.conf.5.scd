@@ -1,0 +1,167 @@
+psm-quiesce.conf(5)
+
+# NAME
+
+psm-quiesce.conf - settings for psm-quiesced and psm-quiesce
+
+# SYNOPSIS
+
+_/etc/psm-quiesce/psm-quiesce.conf_++
+_/etc/psm-quiesce/psm-quiesce.conf.d/\*.conf_
+
+# DESCRIPTION
+
+No setting is needed, and neither file has to exist. A file named with *--config* _FILE_ must
+exist; its drop-ins are in _FILE.d_.
+
+The main file is read first, then the drop-ins in the byte order of their names. A later file's
+key replaces an earlier one's. That holds for lists too, and an empty value empties a list. Hidden
+files and names that do not end in _.conf_ are skipped. A link to _/dev/null_ is an empty file.
+
+*psm-quiesced --check-config* prints the merged settings and needs no root. *psm-quiesce reload* or
+SIGHUP applies them.
+
+# SYNTAX
+
+A file is UTF-8 text with *[section]* headings and *key = value* lines. Each key must be under its
+own heading, in drop-ins too. A value is on one line, of any length, and may be in single or double
+quotes. A comment starts with *#* or *;*, on its own line or after a value.
+
+Letter case matters only in the names of devices, users, commands and cgroups. Indents, line ends
+(LF, CRLF or CR), byte order marks, no-break spaces and curly quotes make no difference.
+
+_SPAN_
+	Numbers with units: *13s*, *13 s*, *1.5s*, *1min 30s*. The units are *us*, *ms*, *s*, *min*
+	(or *m*), *h* and *d*, which may be spelled out. Only *0* needs no unit.
+
+_LIST_
+	Items separated by commas or spaces. Quote an item that holds a space, *#* or *;*. A comma
+	separates items even inside quotes. No item of *[processes]* can hold a comma or *=*; in a
+	pattern, match one with *?*. Put a space before a comment that follows a list.
+
+_PORT_
+	A device and a port number, like *hfi1_0:1*, or a device alone for all its ports. Devices
+	are named as in _/sys/class/infiniband_. One that the node does not have is not an error
+	here, so that one file can serve different nodes.
+
+# [quiesce]
+
+A _rank_ is a process that uses PSM; see *psm-quiesced*(8).
+
+*mode* = *enforce* | *observe*
+	With *observe*, the daemon logs and counts what it would do, and signals nothing.
+	*psm-quiesce mode* overrides this key. Default: *enforce*.
+
+*interval* = _SPAN_
+	How long each stop lasts while a port is not Active. From 10ms to 1h. Default: *13s*.
+
+*run_interval* = _SPAN_
+	How long ranks run between two stops. From 10ms to 1h. Default: the value of *interval*.
+
+*hold_after* = _SPAN_ | *never*
+	From this far into an outage there are no more run periods, and one in progress ends. It
+	needs a later *release_after*, in any of the files. From 0 to 7d. Default: *never*.
+
+*release_after* = _SPAN_ | *never*
+	From this far into an outage, ranks are resumed and left alone until the port has been
+	Active again. From 10ms to 7d. Default: *never*.
+
+*wake_grace* = _SPAN_
+	How long a rank is left running after someone else resumed it, or after it was woken to
+	take a signal such as SIGTERM, so that a cancelled job can write its checkpoint. From 0 to
+	1d. Default: *60s*.
+
+# [ports]
+
+*poll_interval* = _SPAN_ | *never*
+	How often the state of the ports is read, because hfi1 can report a lost link late or not
+	at all. With *never*, only an event starts an outage; during one the state is always
+	polled. From 10ms to 1h. Default: *250ms*.
+
+*ignore* = _LIST_ of _PORT_
+	Ports whose state stops nobody. Default: empty.
+
+*require* = _LIST_ of _PORT_
+	The ports that *psm-quiesce check* and *wait-active* need. Default: the ports seen Active
+	since boot, or else any one port.
+
+*units* = _LIST_ of _UNIT_=_DEVICE_
+	The present name of a renamed device, like *hfi1_0=opap129s0*. _UNIT_ is *hfi1_N* for
+	_/dev/hfi1_N_, or *qibN* for _/dev/ipathN_. It is needed only where a driver has several
+	devices. At most 64 items. Default: empty.
+
+*flap_limit* = _NUMBER_
+	A port with this many outages within *flap_window* fails *psm-quiesce check* until
+	*psm-quiesce clear*. From 1 to 100. Default: *3*.
+
+*flap_window* = _SPAN_
+	From 10ms to 30d. Default: *10min*.
+
+# [processes]
+
+A process that one of these lists matches is never stopped. All are empty by default. Patterns take
+the wildcards of *glob*(7).
+
+*exempt_users* = _LIST_
+	User names or UIDs. Names are looked up at start and at each reload; an unknown one gets a
+	warning and exempts nobody.
+
+*exempt_commands* = _LIST_
+	Patterns for the process name or the base name of the executable. A pattern with a slash is
+	for the executable's full path. Any user can give a process any name, so use a full path
+	where that matters.
+
+*exempt_cgroups* = _LIST_
+	Patterns for a cgroup as _/proc/PID/cgroup_ shows it. One that starts with a slash names
+	that cgroup and all below it; a wildcard does not match a slash. Any other names one
+	component, anywhere in the path, which includes cgroups that users make. A backslash stands
+	for itself.
+
+# [scheduler]
+
+*prolog_wait* = _SPAN_
+	How long a prolog waits for the required ports to be Active. Keep it under the scheduler's
+	own limit for prologs. From 0 to 1h. Default: *0s*.
+
+*prolog_fail* = *yes* | *no*
+	Whether the prolog fails if *psm-quiesce check* fails after that wait. Slurm drains a node
+	whose prolog fails. *true*, *on*, *1* and their opposites are accepted too. Default: *no*.
+
+# DIAGNOSTICS
+
+A fault is reported as _FILE_:_LINE_: _cause_. At start the daemon then exits with status 78; on a
+reload the old settings stay. These are refused:
+
+- an unknown key, or a key under the wrong heading
+- a value that is missing or out of range, or a span with no unit
+- a key given twice in one file with different values
+- a list item that is ambiguous or malformed, like *alice;bob*
+- NUL bytes, which a file saved as UTF-16 has
+- a path that is not a regular file, or a link that leads nowhere
+- more than 1 MiB of settings in all
+
+# EXAMPLES
+
+By their source, PSM2 and OPX give up 70 s after they see the link down. This drop-in keeps ranks
+stopped from 60 s on, for an outage of up to 15 minutes. It has not been measured on Omni-Path
+hardware.
+
+```
+[quiesce]
+hold_after = 60s
+release_after = 15min
+```
+
+To see what the daemon would do, leaving out a second adapter:
+
+```
+[quiesce]
+mode = observe
+
+[ports]
+ignore = hfi1_1
+```
+
+# SEE ALSO
+
+*psm-quiesced*(8), *psm-quiesce*(1)

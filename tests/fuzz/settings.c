@@ -1,0 +1,87 @@
+/*
+ * Settings that are accepted are in range, print as a file that reads back to the same values, and
+ * mean the same when Windows saves them. A refusal names a line, and is safe on a terminal.
+ */
+#include <assert.h>
+#include <errno.h>
+#include <string.h>
+
+#include "common/settings-private.h"
+#include "common/text.h"
+#include "common/timespan.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void check_refusal(int r, char *error)
+{
+	char escaped[TEXT_ESCAPED_SIZE(SETTINGS_MESSAGE_SIZE)];
+
+	assert(r == -EINVAL && strncmp(error, "file:", 5) == 0 && strtol(error + 5, NULL, 10) > 0);
+	for (char *p = error; (p = strchr(p, '\\'));)
+		*p = '/';
+	text_escape(escaped, sizeof(escaped), error, strlen(error));
+	assert(strcmp(escaped, error) == 0);
+}
+
+static void check_ranges(const struct settings *s)
+{
+	const struct timing *t = &s->timing;
+
+	assert(t->interval_usec >= 10 * USEC_PER_MSEC && t->interval_usec <= USEC_PER_HOUR);
+	assert(t->run_interval_usec >= 10 * USEC_PER_MSEC && t->run_interval_usec <= USEC_PER_HOUR);
+	assert(t->hold_after_usec == USEC_NEVER ||
+	       (t->hold_after_usec < t->release_after_usec && t->release_after_usec != USEC_NEVER));
+	assert(s->flap_limit >= 1 && s->flap_limit <= SETTINGS_FLAP_LIMIT_MAX);
+}
+
+/* Returns the settings as they print, or NULL if they are refused. */
+static char *reprint(const char *text, size_t length)
+{
+	struct settings_parser parser = { .settings = settings_defaults() };
+	char error[SETTINGS_MESSAGE_SIZE], *printed = NULL;
+	int r = settings_parse(&parser, "file", text, length, error);
+
+	if (r == 0)
+		r = settings_parse_finish(&parser, error);
+	if (r == 0) {
+		FILE *out = open_memstream(&printed, &length);
+
+		check_ranges(parser.settings);
+		settings_print(parser.settings, out);
+		fclose(out);
+	} else {
+		check_refusal(r, error);
+	}
+	settings_free(parser.settings);
+	return printed;
+}
+
+static void assert_prints_as(const char *text, size_t length, const char *expected)
+{
+	AUTO_FREE char *printed = reprint(text, length);
+
+	assert(printed && strcmp(printed, expected) == 0);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	AUTO_FREE char *printed = reprint((const char *)data, size);
+	AUTO_FREE char *saved = NULL;
+	size_t length;
+	FILE *out;
+
+	if (!printed)
+		return 0;
+	assert_prints_as(printed, strlen(printed), printed);
+
+	out = open_memstream(&saved, &length);
+	fputs("\ufeff\r\n", out);
+	for (size_t i = 0; i < size; i++)
+		if (data[i] == '\n')
+			fputs(" \r\n\t", out);
+		else
+			fputc(data[i], out);
+	fclose(out);
+	assert_prints_as(saved, length, printed);
+	return 0;
+}
