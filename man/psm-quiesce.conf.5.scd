@@ -35,9 +35,10 @@ _SPAN_
 	(or *m*), *h* and *d*, which may be spelled out. Only *0* needs no unit.
 
 _LIST_
-	Items separated by commas or spaces. Quote an item that holds a space, *#* or *;*. A comma
-	separates items even inside quotes. No item of *[processes]* can hold a comma or *=*; in a
-	pattern, match one with *?*. Put a space before a comment that follows a list.
+	Items separated by commas or spaces. In *[processes]*, quote an item that holds a space,
+	*#* or *;*: *"a b"* is one item. A comma separates items even inside quotes, and no item
+	there can hold *=*; in a pattern, match either with *?*. Put a space before a comment that
+	follows a list.
 
 _PORT_
 	A device and a port number, like *hfi1_0:1*, or a device alone for all its ports. Devices
@@ -107,9 +108,9 @@ the wildcards of *glob*(7).
 	warning and exempts nobody.
 
 *exempt_commands* = _LIST_
-	Patterns for the process name or the base name of the executable. A pattern with a slash is
-	for the executable's full path. Any user can give a process any name, so use a full path
-	where that matters.
+	Patterns for the process name or the base name of the executable, never for arguments. A
+	pattern with a slash is for the executable's full path. Any user can give a process any
+	name, so use a full path where that matters.
 
 *exempt_cgroups* = _LIST_
 	Patterns for a cgroup as _/proc/PID/cgroup_ shows it. One that starts with a slash names

@@ -195,6 +195,9 @@ static int check_word(const char *item, struct settings_cause *cause)
 	if (strstr(item, "//"))
 		return settings_refuse_text(cause, item,
 					    "no name holds \"//\"; a comment starts with # or ;");
+	if (strstr(item, " /"))
+		return settings_refuse_text(cause, item,
+					    "quotes make this one item; put a comma between paths");
 	if (strchr(item, '='))
 		return settings_refuse_text(cause, item,
 					    "a second \"=\"; give each key a line of its own");

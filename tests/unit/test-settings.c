@@ -312,6 +312,7 @@ static void quotes_protect_spaces_and_comment_marks(void **state)
 		     "exempt_commands = \"a #b\", \"c;d\", 'e\"f', \"o'g\", [hi]*");
 	assert_reads(PROCESSES "exempt_users = CORP\\jos\u00e9 \u5eca",
 		     "exempt_users = CORP\\jos\u00e9, \u5eca");
+	assert_int_equal(load_text(PROCESSES "exempt_users = \"a b\"")->exempt_users.count, 1);
 	assert_reads(PROCESSES "exempt_users = \"\"", "exempt_users =");
 	assert_reads(PROCESSES "exempt_users = # nobody", "exempt_users =");
 }
@@ -381,6 +382,7 @@ static void a_list_that_could_be_misread_is_refused(void **state)
 	assert_refused(PROCESSES "exempt_commands = a#b", 2, "\"#\" is ambiguous");
 	assert_refused(PROCESSES "exempt_commands = [a, b]", 2, "without brackets");
 	assert_refused(PROCESSES "exempt_commands = a b\"", 2, "whole item");
+	assert_refused(PROCESSES "exempt_cgroups = \"/a /b\"", 2, "comma between paths");
 	assert_refused(PROCESSES "exempt_commands = bin/a", 2, "full path");
 	assert_refused(PROCESSES "exempt_commands = /opt/bin/", 2, "full path");
 	assert_refused(PROCESSES "exempt_cgroups = a // why", 2, "a comment starts with");
