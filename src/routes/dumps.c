@@ -39,7 +39,7 @@ static char *find(const char *directory, enum role role, struct remarks *remarks
 		char *path;
 
 		if (asprintf(&path, "%s%s%s", directory, slash, *name) < 0)
-			must(NULL);
+			out_of_memory();
 		if (access(path, F_OK) < 0 && errno == ENOENT) {
 			free(path);
 		} else if (!found) {
@@ -132,8 +132,10 @@ int dumps_open(struct check *c, struct dump_request *request)
 		AUTO_FREE char *found = NULL;
 
 		if (!path && (needed || (seek_lanes && role != ROLE_MULTICAST)))
-			path = found = find(directory, role,
-					    request->paths[ROLE_AGAINST] ? NULL : &c->remarks);
+			found = find(directory, role,
+				     request->paths[ROLE_AGAINST] ? NULL : &c->remarks);
+		if (found)
+			path = found;
 		if (!path && needed)
 			return fail_missing(c, directory, role);
 		if (path && open_dump(c, request, role, path) < 0)

@@ -185,6 +185,10 @@ static void index_ports(struct fabric *f, struct node *node)
 	for (unsigned p = 0; p <= node->ports; p++) {
 		struct port *port = &node->port[p];
 
+		if (port->peer && port->peer->port[port->peer_port].listed) {
+			f->listed_twice |= port->listed;
+			f->listed_once |= !port->listed;
+		}
 		if (port->down)
 			port->peer = NULL;
 		if (port->guid)

@@ -63,7 +63,8 @@ struct fabric {
 
 	/* Set by fabric_finish(). */
 	size_t host_count, host_port_count;
-	struct endpoint *endpoints; /* the hosts' ports, then the switches */
+	bool listed_twice, listed_once; /* some cable is, from both its ends or from one */
+	struct endpoint *endpoints;     /* the hosts' ports, then the switches */
 	size_t endpoint_count;
 	struct channel *channels; /* the switches' ports, at first_port + port */
 	size_t channel_count;

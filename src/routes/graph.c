@@ -68,8 +68,7 @@ void graph_add_new(struct graph *g, struct lane from, unsigned port, unsigned vl
 		g->edges_used += width;
 	}
 	g->edges[*start + port] |= 1U << vl;
-	g->vls |= 1U << from.vl | 1U << vl;
-	g->edge_count += !g->cycle;
+	g->edge_count += !g->cycle_length;
 
 	for (size_t i = 0; i < g->cycle_length; i++)
 		if (graph_vertex(g, g->cycle[i].lane) == graph_vertex(g, from)) {

@@ -32,7 +32,6 @@ struct graph {
 	uint16_t *edges; /* for each port of the next switch, a bit for each VL */
 	size_t edges_used, edges_size;
 	uint64_t edge_count;
-	unsigned vls; /* a bit for each in use */
 
 	struct step *cycle;
 	size_t cycle_length;

@@ -87,7 +87,8 @@ int input_fail(struct input *in, const char *format, ...)
 	if (in->unterminated && in->understood) {
 		in->cut = true;
 		input_remark(in, in->when_cut,
-			     "the file is cut short in mid-line; it may have been read during a "
+			     "the file is cut short in mid-line, with no newline; it may have been "
+			     "read during a "
 			     "rewrite");
 		return -EINVAL;
 	}

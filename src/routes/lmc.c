@@ -74,7 +74,7 @@ static void apply(struct fabric *f, const struct unicast *u, const bool *taken, 
 }
 
 /* Routes to a LID that nobody owns are not followed, and may be the sign of a partial topology. */
-static void note_unowned(const struct fabric *f, const struct unicast *u, struct remarks *remarks)
+static int check_unowned(const struct fabric *f, const struct unicast *u, struct remarks *remarks)
 {
 	AUTO_FREE bool *known = zeroed(LID_MAX + 1 + (1U << LMC_MAX), sizeof(bool));
 	unsigned count = 0, example = 0, size = 0;
@@ -94,11 +94,19 @@ static void note_unowned(const struct fabric *f, const struct unicast *u, struct
 				known[lid] = true;
 				example = count++ ? example : lid;
 			}
+	/* Tools list every cable twice or every cable once, so a mix means that lines are missing.
+	 */
+	if (count && f->listed_twice && f->listed_once)
+		return remarks_error(remarks, NULL,
+				     "the topology seems cut short: it lists some cables from one "
+				     "end only, and no port for LID %u, which the tables route",
+				     example);
 	if (count)
 		remarks_note(remarks,
 			     "the tables route %u LID%s that no port in the topology owns, such as "
 			     "%u; those routes are not checked",
 			     count, count == 1 ? "" : "s", example);
+	return 0;
 }
 
 int lmc_settle(struct fabric *f, const struct unicast *u, int given, struct remarks *remarks)
@@ -130,6 +138,5 @@ int lmc_settle(struct fabric *f, const struct unicast *u, int given, struct rema
 	}
 	if (given >= 0 || !f->states_lmc)
 		apply(f, u, taken, lmc);
-	note_unowned(f, u, remarks);
-	return (int)lmc;
+	return check_unowned(f, u, remarks) < 0 ? -EINVAL : (int)lmc;
 }

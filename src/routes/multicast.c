@@ -54,13 +54,13 @@ static int parse_list(struct parser *p, struct scan s)
 {
 	int r = 0;
 
-	if (!scan_text(&s, ":") || (scan_done(&s) && p->in->unterminated))
+	if (!scan_text(&s, ":"))
 		return input_reject(p->in);
 	while (r == 0 && !scan_done(&s)) {
-		bool short_of_digits = (size_t)(s.end - s.at) < strlen("0x001");
+
 		uint64_t port;
 
-		if (!scan_0x(&s, &port) || (short_of_digits && p->in->unterminated))
+		if (!scan_0x(&s, &port))
 			return input_reject(p->in);
 		r = add_port(p, port);
 	}
@@ -105,10 +105,12 @@ static int parse_row(struct parser *p, uint64_t mlid, struct scan s, const char 
 	if (mlid < MLID_FIRST || mlid > MLID_LAST)
 		return input_fail(p->in, "0x%04" PRIx64 " is not a multicast LID", mlid);
 	p->group = mlid - MLID_FIRST;
+	/* Any part of a row looks like a whole one, and no later check would miss the rest. */
+	if (p->in->unterminated)
+		return input_reject(p->in);
 	if (p->layout == LAYOUT_LIST)
 		return parse_list(p, s);
-	/* These layouts end with a count, so a row is never the last line. */
-	if (p->layout == LAYOUT_PENDING || p->in->unterminated)
+	if (p->layout == LAYOUT_PENDING)
 		return input_fail(p->in, "a row comes before the heading of its columns");
 	return p->layout == LAYOUT_GRID ? parse_grid(p, s, row) : parse_mask(p, s);
 }

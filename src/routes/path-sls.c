@@ -10,6 +10,7 @@ struct parser {
 	const struct fabric *fabric;
 	struct input *in;
 	uint8_t *record_row; /* from the last header */
+	bool bare;           /* the last record had nothing after its SL */
 	uint8_t *node_row;   /* from the last line of a .psl file */
 	uint64_t node_guid;
 	char node_text[GUID_TEXT_LENGTH]; /* spares converting the same GUID on line after line */
@@ -64,6 +65,14 @@ static inline int store(struct parser *p, uint8_t *row, uint64_t lid, uint64_t s
 	return 0;
 }
 
+/* Whether a record that lacks its newline is whole all the same, given what follows its SL. */
+static bool is_whole(const struct parser *p, struct scan rest)
+{
+	if (scan_done(&rest))
+		return p->bare;
+	return scan_text(&rest, ":") && scan_past(&rest, ":") && !scan_done(&rest);
+}
+
 /* "0x0002 : 0  : 3   : 3", of which the MTU and the rate may be missing. */
 static int parse_record(struct parser *p, uint64_t lid, struct scan s)
 {
@@ -73,28 +82,30 @@ static int parse_record(struct parser *p, uint64_t lid, struct scan s)
 		return input_fail(p->in, "a path record comes before its port's header");
 	if (scan_text(&s, "UNREACHABLE") && scan_done(&s))
 		return 0;
-	if (!scan_decimal(&s, &sl) || !(scan_done(&s) || scan_starts(&s, ":")) ||
-	    (p->in->unterminated && scan_ends(&s, ":")))
+	if (!scan_decimal(&s, &sl) || !(scan_done(&s) || scan_starts(&s, ":")))
 		return input_reject(p->in);
+	if (p->in->unterminated && !is_whole(p, s))
+		return input_reject(p->in);
+	p->bare = scan_done(&s);
 	return store(p, p->record_row, lid, sl);
 }
 
-static int select_node(struct parser *p, uint64_t guid)
+static uint8_t *row_of_node(struct parser *p, uint64_t guid)
 {
 	const struct node *node = fabric_node(p->fabric, guid);
 	const struct endpoint *port = node ? NULL : fabric_port(p->fabric, guid);
 
-	if (!node && !port && p->fabric->lacks_node_guids)
-		return input_fail(
+	if (node || port)
+		return row_of(p, node ? node->first_port : endpoint_port_id(port));
+	if (p->fabric->lacks_node_guids)
+		input_fail(
 			p->in,
 			"node 0x%016" PRIx64
 			" is unknown, as ibnetdiscover -p gives no node GUIDs; run it without -p",
 			guid);
-	if (!node && !port)
-		return fabric_fail_unknown(p->in, "node", guid);
-	p->node_row = row_of(p, node ? node->first_port : endpoint_port_id(port));
-	p->node_guid = guid;
-	return 0;
+	else
+		fabric_fail_unknown(p->in, "node", guid);
+	return NULL;
 }
 
 /* What follows the GUID in "0x<source node GUID> DLID SL". */
@@ -114,7 +125,7 @@ static inline int parse_line(void *state, struct scan s)
 	const char *start = s.at;
 	uint64_t n;
 
-	if (p->node_text[0] && (size_t)(s.end - s.at) > GUID_TEXT_LENGTH &&
+	if (p->node_row && p->node_text[0] && (size_t)(s.end - s.at) > GUID_TEXT_LENGTH &&
 	    !memcmp(s.at, p->node_text, GUID_TEXT_LENGTH)) {
 		scan_skip(&s, GUID_TEXT_LENGTH);
 		return parse_path(p, s);
@@ -127,8 +138,12 @@ static inline int parse_line(void *state, struct scan s)
 	}
 	if (scan_text(&s, ":"))
 		return parse_record(p, n, s);
-	if ((!p->node_row || p->node_guid != n) && select_node(p, n) < 0)
-		return -EINVAL;
+	if (!p->node_row || p->node_guid != n) {
+		p->node_row = row_of_node(p, n);
+		p->node_guid = n;
+		if (!p->node_row)
+			return -EINVAL;
+	}
 	p->node_text[0] = '\0';
 	if (s.at - start == GUID_TEXT_LENGTH)
 		memcpy(p->node_text, start, GUID_TEXT_LENGTH);

@@ -17,7 +17,7 @@ void remarks_addv(struct remarks *r, enum remark_kind kind, const char *file, un
 			return;
 		}
 	if (vasprintf(&remark.text, format, args) < 0)
-		must(NULL);
+		out_of_memory();
 	APPEND(r->all, r->count, remark);
 }
 

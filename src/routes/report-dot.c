@@ -44,7 +44,8 @@ void report_dot(FILE *out, const struct check *c)
 		"\tnode [shape=box, style=\"rounded,filled\", fillcolor=gray95, "
 		"fontname=Helvetica, fontsize=11];\n"
 		"\tedge [color=firebrick, penwidth=1.5, fontname=Helvetica, fontsize=10];\n",
-		c->graph.cycle ? "Credit loop: each link waits for the next" : "No credit loop",
+		c->graph.cycle_length ? "Credit loop: each link waits for the next"
+				      : "No credit loop",
 		report_verdicts[c->verdict]);
 	for (size_t i = 0; i < c->graph.cycle_length; i++)
 		print_step(out, &c->routing.fabric, &c->graph.cycle[i], i + 1);

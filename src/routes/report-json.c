@@ -20,7 +20,7 @@ static json_t *number_if(bool known, uint64_t n)
 static void append(json_t *array, json_t *value)
 {
 	if (json_array_append_new(array, value) < 0)
-		must(NULL);
+		out_of_memory();
 }
 
 /* A string, since many readers of JSON keep only 53 bits of a number. */
@@ -149,7 +149,7 @@ static void print(FILE *out, json_t *root)
 static void set(json_t *object, const char *key, json_t *value)
 {
 	if (json_object_set_new(object, key, value) < 0)
-		must(NULL);
+		out_of_memory();
 }
 
 void report_json(FILE *out, const struct check *c)

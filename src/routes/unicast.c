@@ -79,7 +79,8 @@ static inline void store(struct parser *p, unsigned lid, unsigned port)
 static bool is_whole(const struct parser *p, const struct scan *rest)
 {
 	if (scan_done(rest))
-		return p->bare;
+		return p->bare && !is_blank(rest->end[-2]) &&
+		       !is_blank(rest->end[-3]); /* three digits */
 	if (p->colons)
 		return scan_ends(rest, "yes") || scan_ends(rest, "UNKNOWN") || scan_ends(rest, "!");
 	return scan_ends(rest, ")") ||
@@ -217,7 +218,7 @@ static int parse_line(void *state, struct scan s)
 	if (!scan_0x(&s, &lid))
 		return parse_other(p, s);
 	r = parse_entry(p, lid, s);
-	if (r == 0)
+	if (r == 0 && p->table)
 		take_plain_entries(p);
 	return r;
 }

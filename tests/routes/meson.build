@@ -1,0 +1,15 @@
+foreach name : ['behaviour', 'property']
+  test('routes-' + name, find_program('/usr/bin/python3'), args: ['-B', files('test_' + name + '.py')],
+       env: {'PSMQ_ROUTES': routes.full_path()}, depends: routes, suite: 'routes', timeout: 600)
+endforeach
+
+if get_option('fuzz')
+  foreach name, roles : {
+    'topology': '1<<ROLE_TOPOLOGY|1<<ROLE_UNICAST',
+    'tables': '1<<ROLE_UNICAST|1<<ROLE_MULTICAST|1<<ROLE_AGAINST',
+    'lanes': '1<<ROLE_PATH_SLS|1<<ROLE_SL2VL',
+  }
+    executable('fuzz-routes-' + name, 'fuzz-routes.c', c_args: '-DFUZZ_ROLES=(@0@)'.format(roles),
+               dependencies: routes_core, link_args: '-fsanitize=fuzzer')
+  endforeach
+endif
