@@ -91,6 +91,9 @@ static void note_assumptions(struct check *c)
 	if (sls && !sl2vl)
 		remarks_note(&c->remarks, "no SL2VL tables were given (-d), so each SL was put on "
 					  "the VL of the same number");
+	if (c->with_multicast && !c->groups)
+		remarks_note(&c->remarks, "there is no multicast group to check; OpenSM's file is "
+					  "empty until a port joins one, and before each rewrite");
 	if (!c->tally.routes)
 		remarks_note(
 			&c->remarks,

@@ -50,20 +50,47 @@ static int add_port(struct parser *p, uint64_t port)
 	return 0;
 }
 
+static bool has_port(const struct multicast_table *table, unsigned group, unsigned port)
+{
+	return group < table->groups &&
+	       table->masks[group * table->width + port / 8] & 1U << port % 8;
+}
+
+/* Whether each cable that is in a group at one switch is in it at the other. */
+static bool trees_are_whole(const struct multicast *m, const struct fabric *f)
+{
+	for (size_t i = 0; i < f->channel_count; i++) {
+		const struct channel *c = &f->channels[i];
+		const struct multicast_table *near = &m->tables[c->from];
+		unsigned port = i - f->switches[c->from]->first_port;
+
+		for (unsigned group = 0; c->to_switch != NONE && group < near->groups; group++)
+			if (has_port(near, group, port) &&
+			    !has_port(&m->tables[c->to_switch], group, c->to_port))
+				return false;
+	}
+	return true;
+}
+
 static int parse_list(struct parser *p, struct scan s)
 {
+	unsigned count = 0;
 	int r = 0;
 
 	if (!scan_text(&s, ":"))
 		return input_reject(p->in);
-	while (r == 0 && !scan_done(&s)) {
-
+	for (; r == 0 && !scan_done(&s); count++) {
+		bool cut = p->in->unterminated && (size_t)(s.end - s.at) < strlen("0x001");
 		uint64_t port;
 
-		if (!scan_0x(&s, &port))
+		if (cut || !scan_0x(&s, &port))
 			return input_reject(p->in);
 		r = add_port(p, port);
 	}
+	/* A row cut between two ports looks whole, but leaves a branch that leads nowhere. */
+	if (r == 0 && p->in->unterminated &&
+	    (count < 2 || !trees_are_whole(p->multicast, p->fabric)))
+		return input_reject(p->in);
 	return r;
 }
 
@@ -105,12 +132,10 @@ static int parse_row(struct parser *p, uint64_t mlid, struct scan s, const char 
 	if (mlid < MLID_FIRST || mlid > MLID_LAST)
 		return input_fail(p->in, "0x%04" PRIx64 " is not a multicast LID", mlid);
 	p->group = mlid - MLID_FIRST;
-	/* Any part of a row looks like a whole one, and no later check would miss the rest. */
-	if (p->in->unterminated)
-		return input_reject(p->in);
 	if (p->layout == LAYOUT_LIST)
 		return parse_list(p, s);
-	if (p->layout == LAYOUT_PENDING)
+	/* The other layouts end with a count, so a row is never their last line. */
+	if (p->layout == LAYOUT_PENDING || p->in->unterminated)
 		return input_fail(p->in, "a row comes before the heading of its columns");
 	return p->layout == LAYOUT_GRID ? parse_grid(p, s, row) : parse_mask(p, s);
 }

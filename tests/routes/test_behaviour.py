@@ -148,8 +148,10 @@ class DamagedFiles(Case):
         self.assertEqual(([f["cause"] for f in report["broken"]], len(report["damage"])), (["no-entry"], 1))
 
     def test_a_cut_multicast_table_counts_only_with_multicast(self) -> None:
-        args = self.files(s=LST, f=FDBS, m=MCFDBS[:-8])
-        self.assertEqual((self.verdict(*args), self.verdict(*args, "-M")), ("loop", "broken-routes"))
+        for table in MCFDBS[:-4], MCFDBS[:-23], MCFDBS[:MCFDBS.index(b" \n\n")]:
+            args = self.files(s=LST, f=FDBS, m=table)
+            self.assertEqual((self.verdict(*args), self.verdict(*args, "-M")), ("loop", "broken-routes"))
+        self.assertEqual(self.verdict("-M", *self.files(s=LST, f=FDBS, m=MCFDBS.rstrip())), "loop")
 
     def test_a_topology_cut_between_lines_is_never_clean(self) -> None:
         fabric = ring(5)

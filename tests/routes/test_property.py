@@ -19,6 +19,11 @@ from reference import Broken, Reference, has_cycle
 
 SEEDS = range(*map(int, os.environ.get("PSMQ_SEEDS", "0:300").split(":")))
 NAMES = ["", "node", "a b ", "{x}", '"', "' - '", "} LID:0009", "\xe9\xff\x1b[2J", "# lid 3 lmc 1"]
+FORMATS: dict[str, list[model.Format]] = {
+    "s": [model.subnet_list, model.netdiscover, model.netdiscover_ports],
+    "f": [model.fdbs, model.dump_fts, model.lfts_dump, partial(model.dump_fts, tail="")],
+    "m": [model.mcfdbs, model.multicast_grid, partial(model.multicast_grid, brief=True)],
+}
 
 
 def wire(rng: Random) -> Fabric:
@@ -120,7 +125,7 @@ def damage(rng: Random, fabric: Fabric, host_rows: bool) -> None:
         del switch.sl2vl[rng.choice(list(switch.sl2vl))]
     elif kind == 5 and fabric.sls:
         for own in node.lids:
-            fabric.sls.pop(((node, own), rng.choice([lid + 1, lid]) if len(node.lids) == 1 else lid), None)
+            fabric.sls.pop(((node, own), lid), None)
     elif kind == 6 and host_rows and not node.is_switch:
         node.sl2vl[port, 0] = rng.choices([15, 0], k=16)
     else:
@@ -142,11 +147,7 @@ class Property(Case):
 
     def compare(self, rng: Random) -> Any:
         lmc = rng.choice([0, 0, 1, 2])
-        forms: dict[str, model.Format] = {
-            "s": rng.choice([model.subnet_list, model.netdiscover, model.netdiscover_ports]),
-            "f": rng.choice([model.fdbs, model.dump_fts, model.lfts_dump, partial(model.dump_fts, tail="")]),
-            "m": rng.choice([model.mcfdbs, model.multicast_grid, partial(model.multicast_grid, brief=True)]),
-        }
+        forms = {flag: rng.choice(choices) for flag, choices in FORMATS.items()}
         if rng.random() < 0.5:
             keyed_by_node = forms["s"] is not model.netdiscover_ports and rng.random() < 0.5
             forms["c"] = model.psl if keyed_by_node else model.path_records
