@@ -26,7 +26,8 @@ class FatTree:
         self.hosts = [fabric.add("CA", f"node{i:05} HCA-1", 1) for i in range(pods * half * half)]
         self.leaves, self.middles, self.cores = (
             [fabric.add("SW", f"{name}{i:04}", radix) for i in range(rows * half)]
-            for name, rows in [("leaf", pods), ("middle", pods), ("core", half)])
+            for name, rows in [("leaf", pods), ("middle", pods), ("core", half)]
+        )
         for lid, node in enumerate(fabric.nodes, 1):
             node.lids[0 if node.is_switch else 1] = range(lid, lid + 1)
         for i, host in enumerate(self.hosts):
@@ -39,8 +40,11 @@ class FatTree:
         for node in self.leaves + self.middles[::half] + self.cores[:1]:
             ports = range(1, (radix if node is self.cores[0] else half + 1) + 1)
             node.groups = dict.fromkeys(range(0xC000, 0xC000 + GROUPS), set(ports))
-        rows = {(i, o): [sl % 8 for sl in range(16)]
-                for i in range(radix + 1) for o in range(1, radix + 1)}
+        rows = {
+            (i, o): [sl % 8 for sl in range(16)]
+            for i in range(radix + 1)
+            for o in range(1, radix + 1)
+        }
         for node in fabric.switches:
             node.sl2vl = rows
 
@@ -57,7 +61,7 @@ class FatTree:
             return bytes(port for port in ports for _ in range(times))
 
         def patched(default: bytes, at: int, ports: bytes) -> bytes:
-            return default[:at * len(ports)] + ports + default[(at + 1) * len(ports):]
+            return default[: at * len(ports)] + ports + default[(at + 1) * len(ports) :]
 
         def table(node: model.Node, *parts: bytes) -> tuple[model.Node, bytearray]:
             ports = bytearray(b"".join(parts))
@@ -65,27 +69,41 @@ class FatTree:
             return node, ports
 
         for i, node in enumerate(self.leaves):
-            yield table(node, patched(up * pods * half, i, down), up * pods, up * pods, each(up, half))
+            yield table(
+                node, patched(up * pods * half, i, down), up * pods, up * pods, each(up, half)
+            )
         for i, node in enumerate(self.middles):
             pod, place = divmod(i, half)
             detour = (up if pod else down)[:1] * half
-            yield table(node, patched(each(up, half) * pods, pod, each(down, half)),
-                        patched(up * pods, pod, down), patched(detour, place, up[:1]) * pods,
-                        patched(detour * half, place, up))
+            yield table(
+                node,
+                patched(each(up, half) * pods, pod, each(down, half)),
+                patched(up * pods, pod, down),
+                patched(detour, place, up[:1]) * pods,
+                patched(detour * half, place, up),
+            )
         to_hosts = each(to_pod, half * half) + each(to_pod, half)
         for i, node in enumerate(self.cores):
             to_middles = bytearray(to_pod[:1] * pods * half)
-            to_middles[i // half::half] = to_pod
+            to_middles[i // half :: half] = to_pod
             yield table(node, to_hosts, bytes(to_middles), to_pod[:1] * half * half)
 
-    def fill(self, line: Callable[[int, model.Node], str], header: Callable[[model.Node], str],
-             trailer: str = "") -> Iterator[bytes]:
+    def fill(
+        self,
+        line: Callable[[int, model.Node], str],
+        header: Callable[[model.Node], str],
+        trailer: str = "",
+    ) -> Iterator[bytes]:
         lines = [line(lid, node) for lid, node in enumerate(self.fabric.nodes, 1)]
-        text, width, column = bytearray("".join(lines).encode()), len(lines[0]), lines[0].index("???")
+        text, width, column = (
+            bytearray("".join(lines).encode()),
+            len(lines[0]),
+            lines[0].index("???"),
+        )
         digits = [bytes(f"{port:03}".encode()[i] for port in range(256)) for i in range(3)]
         for node, ports in self.tables():
             for i in range(3):
-                text[column + i::width] = ports.translate(digits[i])
+                text[column + i :: width] = ports.translate(digits[i])
             yield header(node).encode() + b"\n" + text + trailer.encode()
 
     def fdbs(self) -> Iterator[bytes]:
@@ -98,7 +116,9 @@ class FatTree:
             kind, pad = ("Switch", 24) if node.is_switch else ("Channel Adapter", 15)
             return f"0x{lid:04x} ??? : ({kind} portguid {node.port_guid(1):#018x}: '{node.name:{pad}}')\n"
 
-        return self.fill(line, lambda node: model.dump_fts_header(node, top), f"{top} valid lids dumped \n")
+        return self.fill(
+            line, lambda node: model.dump_fts_header(node, top), f"{top} valid lids dumped \n"
+        )
 
     def psl(self) -> Iterator[bytes]:
         lids = range(1, len(self.fabric.nodes) + 1)
@@ -108,10 +128,17 @@ class FatTree:
 
     def write(self, path: Path) -> None:
         large = {"opensm.fdbs": self.fdbs, "dump_fts.out": self.dump_fts, "paths.psl": self.psl}
-        small = {"opensm-subnet.lst": model.subnet_list, "ibnetdiscover.out": model.netdiscover,
-                 "opensm.mcfdbs": model.mcfdbs, "ibdiagnet.slvl": model.slvl}
-        parts: Iterable[bytes] = (large[path.name]() if path.name in large
-                                  else [model.render(small[path.name], self.fabric)])
+        small = {
+            "opensm-subnet.lst": model.subnet_list,
+            "ibnetdiscover.out": model.netdiscover,
+            "opensm.mcfdbs": model.mcfdbs,
+            "ibdiagnet.slvl": model.slvl,
+        }
+        parts: Iterable[bytes] = (
+            large[path.name]()
+            if path.name in large
+            else [model.render(small[path.name], self.fabric)]
+        )
         with path.open("wb") as out:
             out.writelines(parts)
 

@@ -24,8 +24,14 @@ class Case(unittest.TestCase):
         self.dir = Path(scratch.name)
 
     def run_program(self, *args: str | Path) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([PROGRAM, *args], cwd=self.dir, capture_output=True, check=False,
-                              encoding="utf-8", env=dict(os.environ, OSM_TMP_DIR=str(self.dir)))
+        return subprocess.run(
+            [PROGRAM, *args],
+            cwd=self.dir,
+            capture_output=True,
+            check=False,
+            encoding="utf-8",
+            env=dict(os.environ, OSM_TMP_DIR=str(self.dir)),
+        )
 
     def files(self, **by_flag: bytes) -> list[str]:
         """Writes each file under the name of its flag, and returns the arguments."""

@@ -49,8 +49,12 @@ class Fabric:
         return [node for node in self.nodes if node.is_switch]
 
     def endpoints(self, with_switches: bool = True) -> list[Port]:
-        return [(node, port) for node in self.nodes for port in node.lids
-                if with_switches or not node.is_switch]
+        return [
+            (node, port)
+            for node in self.nodes
+            for port in node.lids
+            if with_switches or not node.is_switch
+        ]
 
 
 def connect(a: Port, b: Port) -> None:
@@ -66,10 +70,12 @@ def cables(fabric: Fabric) -> Iterator[tuple[Port, Port]]:
 
 def subnet_list(fabric: Fabric) -> Iterator[str]:
     def end(node: Node, port: int) -> str:
-        return (f"{{ {node.kind} Ports:{node.ports:02X} SystemGUID:{node.guid:016x} "
-                f"NodeGUID:{node.guid:016x} PortGUID:{node.port_guid(port):016x} VenID:0002C9 "
-                f"DevID:C738 Rev:000000A1 {{{node.name}}} LID:{node.lids_at(port)[0]:04X} "
-                f"PN:{port:02X} }}")
+        return (
+            f"{{ {node.kind} Ports:{node.ports:02X} SystemGUID:{node.guid:016x} "
+            f"NodeGUID:{node.guid:016x} PortGUID:{node.port_guid(port):016x} VenID:0002C9 "
+            f"DevID:C738 Rev:000000A1 {{{node.name}}} LID:{node.lids_at(port)[0]:04X} "
+            f"PN:{port:02X} }}"
+        )
 
     for near, far in cables(fabric):
         yield f"{end(*near)} {end(*far)} PHY=4x LOG=ACT SPD=10"
@@ -95,14 +101,18 @@ def netdiscover(fabric: Fabric) -> Iterator[str]:
             yield f"{node.kind.lower()}guid={node.guid:#x}\n{node.kind.title()}{head}"
         for port, (peer, peer_port) in sorted(node.links.items()):
             own = "" if node.is_switch else address(node.lids[port]) + " "
-            yield (f"{plug(node, port)}\t{ident(peer)}{plug(peer, peer_port)}\t\t"
-                   f'# {own}"{peer.name}" lid {peer.lids_at(peer_port)[0]} 4xQDR')
+            yield (
+                f"{plug(node, port)}\t{ident(peer)}{plug(peer, peer_port)}\t\t"
+                f'# {own}"{peer.name}" lid {peer.lids_at(peer_port)[0]} 4xQDR'
+            )
 
 
 def netdiscover_ports(fabric: Fabric) -> Iterator[str]:
     def end(node: Node, port: int) -> str:
-        return (f"{node.kind.upper()} {node.lids_at(port)[0]:5} {port:2} "
-                f"{node.port_guid(port):#018x}")
+        return (
+            f"{node.kind.upper()} {node.lids_at(port)[0]:5} {port:2} "
+            f"{node.port_guid(port):#018x}"
+        )
 
     for node in fabric.nodes:
         for port in range(node.ports, 0, -1):
@@ -127,8 +137,10 @@ def fdbs(fabric: Fabric) -> Iterator[str]:
 
 
 def dump_fts_header(node: Node, top: int) -> str:
-    return (f"Unicast lids [0x0-{top:#x}] of switch DR path slid 0; dlid 0; 0,1 guid "
-            f"{node.guid:#018x} ({node.name}):\n  Lid  Out   Destination\n       Port     Info ")
+    return (
+        f"Unicast lids [0x0-{top:#x}] of switch DR path slid 0; dlid 0; 0,1 guid "
+        f"{node.guid:#018x} ({node.name}):\n  Lid  Out   Destination\n       Port     Info "
+    )
 
 
 def dump_fts(fabric: Fabric, tail: str = ": (Switch portguid 0x01: 'x')") -> Iterator[str]:
@@ -141,8 +153,10 @@ def dump_fts(fabric: Fabric, tail: str = ": (Switch portguid 0x01: 'x')") -> Ite
 def lfts_dump(fabric: Fabric) -> Iterator[str]:
     for node in fabric.switches:
         top = max(node.table, default=0)
-        yield (f"Unicast lids [0-{top}] of switch Lid {node.lids[0][0]} guid {node.guid:#018x} "
-               f"('{node.name}'):")
+        yield (
+            f"Unicast lids [0-{top}] of switch Lid {node.lids[0][0]} guid {node.guid:#018x} "
+            f"('{node.name}'):"
+        )
         for lid, port in sorted(node.table.items()):
             yield f"0x{lid:04x} {port:03} # Switch portguid 0x01: 'x'"
         yield f"{top} lids dumped"
@@ -159,13 +173,17 @@ def mcfdbs(fabric: Fabric) -> Iterator[str]:
 def multicast_grid(fabric: Fabric, brief: bool = False) -> Iterator[str]:
     for node in fabric.switches:
         columns = range(node.ports + 1)
-        yield (f"Multicast mlids [0xc000-0xc3ff] of switch Lid 1 guid {node.guid:#018x} "
-               f"({node.name}):")
+        yield (
+            f"Multicast mlids [0xc000-0xc3ff] of switch Lid 1 guid {node.guid:#018x} "
+            f"({node.name}):"
+        )
         if brief:
             yield " MLid       Port Mask"
         else:
             if node.ports > 9:
-                yield " " * 12 + "".join("  " if p % 10 else chr(48 + p // 10) + " " for p in columns)
+                yield " " * 12 + "".join(
+                    "  " if p % 10 else chr(48 + p // 10) + " " for p in columns
+                )
             yield "     Ports: " + "".join(f"{p % 10} " for p in columns) + "\n MLid"
         for mlid, ports in sorted(node.groups.items()):
             mask = sum(1 << port for port in ports)

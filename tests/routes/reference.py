@@ -62,7 +62,7 @@ class Reference:
                 raise Broken("no-vl" if vl is None else "vl15", node)
             passed = [lane[0] for lane in lanes]
             if node in passed:
-                circle = passed[passed.index(node):]
+                circle = passed[passed.index(node) :]
                 raise Broken("forwarding-loop", min(circle, key=lambda n: n.guid))
             lanes.append((node, outward, vl))
             here = node.links[outward]
@@ -92,7 +92,9 @@ class Reference:
                     pending.append(following)
         return edges
 
-    def check(self, all_paths: bool, multicast: bool) -> tuple[int, Counter[tuple[str, int]], set[Edge]]:
+    def check(
+        self, all_paths: bool, multicast: bool
+    ) -> tuple[int, Counter[tuple[str, int]], set[Edge]]:
         """The number of routes, those broken by cause and switch, and the dependencies."""
         routes = 0
         broken: Counter[tuple[str, int]] = Counter()

@@ -15,11 +15,24 @@ from fat_tree import FatTree
 from harness import DUMPS, PROGRAM, Case
 
 MINHOP, LASH = DUMPS / "ring5-minhop", DUMPS / "ring6-lash"
-LST, NET, FDBS, FTS, LFTS, MCFDBS, GRID = ((MINHOP / name).read_bytes() for name in [
-    "opensm-subnet.lst", "ibnetdiscover.out", "opensm.fdbs", "dump_fts.out", "opensm-lfts.dump",
-    "opensm.mcfdbs", "dump_fts-M.out"])
-LANES = {flag: (LASH / name).read_bytes() for flag, name in dict(
-    s="opensm-subnet.lst", f="opensm.fdbs", c="path-records.dump", d="opensm-sl2vl.dump").items()}
+LST, NET, FDBS, FTS, LFTS, MCFDBS, GRID = (
+    (MINHOP / name).read_bytes()
+    for name in [
+        "opensm-subnet.lst",
+        "ibnetdiscover.out",
+        "opensm.fdbs",
+        "dump_fts.out",
+        "opensm-lfts.dump",
+        "opensm.mcfdbs",
+        "dump_fts-M.out",
+    ]
+)
+LANES = {
+    flag: (LASH / name).read_bytes()
+    for flag, name in dict(
+        s="opensm-subnet.lst", f="opensm.fdbs", c="path-records.dump", d="opensm-sl2vl.dump"
+    ).items()
+}
 
 
 def ring(size: int, lmc: int = 0) -> model.Fabric:
@@ -44,10 +57,20 @@ def route_clockwise(fabric: model.Fabric, lids: range) -> None:
 
 class Verdicts(Case):
     def test_every_format_of_one_fabric_shows_the_same_loop(self) -> None:
-        for topology, unicast, multicast in [(LST, FDBS, MCFDBS), (NET, FTS, GRID), (LST, LFTS, GRID)]:
-            report = self.report("-M", *self.files(s=topology, f=unicast, m=multicast, against=FDBS))
-            self.assertEqual((report["verdict"], report["hosts"], report["switches"]), ("loop", 10, 5))
-            self.assertEqual((len(report["loop"]), report["dependencies"], report["differences"]), (5, 10, []))
+        for topology, unicast, multicast in [
+            (LST, FDBS, MCFDBS),
+            (NET, FTS, GRID),
+            (LST, LFTS, GRID),
+        ]:
+            report = self.report(
+                "-M", *self.files(s=topology, f=unicast, m=multicast, against=FDBS)
+            )
+            self.assertEqual(
+                (report["verdict"], report["hosts"], report["switches"]), ("loop", 10, 5)
+            )
+            self.assertEqual(
+                (len(report["loop"]), report["dependencies"], report["differences"]), (5, 10, [])
+            )
 
     def test_lash_is_clean_only_with_its_sls_and_the_report_says_so(self) -> None:
         self.assertEqual(self.verdict(LASH), "clean")
@@ -72,14 +95,18 @@ class Verdicts(Case):
     def test_a_link_that_is_down_from_either_end_is_dead(self) -> None:
         down = re.sub(rb"(\{sw-1\} LID:0004 PN:02 \} PHY=4x LOG=)ACT", rb"\1DWN", LST)
         report = self.report(*self.files(s=down, f=FDBS))
-        self.assertEqual({(f["cause"], f["switch"], *f["ports"]) for f in report["broken"]},
-                         {("dead-port", "sw-0", 1), ("dead-port", "sw-1", 2)})
+        self.assertEqual(
+            {(f["cause"], f["switch"], *f["ports"]) for f in report["broken"]},
+            {("dead-port", "sw-0", 1), ("dead-port", "sw-1", 2)},
+        )
 
     def test_a_host_without_a_lid_or_with_anothers_is_unreachable(self) -> None:
         for lid, cause in [(0, "no-lid"), (2, "wrong-host")]:
             fabric = ring(3)
             fabric.nodes[-1].lids[1] = range(lid, lid + 1)
-            self.assertEqual([f["cause"] for f in self.report(*self.dumps(fabric))["broken"]], [cause])
+            self.assertEqual(
+                [f["cause"] for f in self.report(*self.dumps(fabric))["broken"]], [cause]
+            )
 
     def test_two_hosts_back_to_back_need_no_tables(self) -> None:
         fabric = model.Fabric()
@@ -101,12 +128,23 @@ class Verdicts(Case):
 
     def test_the_benchmarks_fat_tree_is_clean_in_every_format(self) -> None:
         tree = FatTree(8)
-        for name in ["opensm-subnet.lst", "opensm.fdbs", "opensm.mcfdbs", "ibnetdiscover.out",
-                     "dump_fts.out", "paths.psl", "ibdiagnet.slvl"]:
+        for name in [
+            "opensm-subnet.lst",
+            "opensm.fdbs",
+            "opensm.mcfdbs",
+            "ibnetdiscover.out",
+            "dump_fts.out",
+            "paths.psl",
+            "ibdiagnet.slvl",
+        ]:
             tree.write(self.dir / name)
         report = self.report("-M", "--against", "dump_fts.out")
-        self.assertEqual((report["verdict"], report["routes"], len(report["files"])), ("clean", 128 * 127, 6))
-        self.assertEqual(self.verdict("-a", "-s", "ibnetdiscover.out", "-f", "dump_fts.out"), "clean")
+        self.assertEqual(
+            (report["verdict"], report["routes"], len(report["files"])), ("clean", 128 * 127, 6)
+        )
+        self.assertEqual(
+            self.verdict("-a", "-s", "ibnetdiscover.out", "-f", "dump_fts.out"), "clean"
+        )
 
 
 class Against(Case):
@@ -122,9 +160,14 @@ class Against(Case):
         lost, changed, stranger = report["differences"]
         self.assertEqual((report["verdict"], stranger["kind"]), ("differs", "not-in-topology"))
         self.assertEqual((lost["switch"], lost["kind"], lost["lost"]), ("sw1", "lost", 4))
-        self.assertEqual([changed[key] for key in ("switch", "changed", "lost", "added")], ["sw2", 1, 1, 1])
+        self.assertEqual(
+            [changed[key] for key in ("switch", "changed", "lost", "added")], ["sw2", 1, 1, 1]
+        )
         self.assertEqual(changed["first"], {"lid": 1, "port": 2, "port_against": 1})
-        self.assertRegex(self.run_program(*args).stdout, '"sw1" 0x.* lost its table: no entries in against, 4 in f')
+        self.assertRegex(
+            self.run_program(*args).stdout,
+            '"sw1" 0x.* lost its table: no entries in against, 4 in f',
+        )
 
     def test_a_loop_outranks_a_difference(self) -> None:
         report = self.report(*self.files(s=LST, f=FDBS, against=b""))
@@ -133,8 +176,11 @@ class Against(Case):
 
 class DamagedFiles(Case):
     def test_a_table_cut_in_its_last_line_is_broken_though_every_route_arrives(self) -> None:
-        for flag, whole, lengths in [("f", LANES["f"], (2, 6, 14, 17, 22, 26)), ("c", LANES["c"], (8, 14, 17)),
-                                     ("d", LANES["d"][:LANES["d"].rindex(b"\n#")], (4, 30))]:
+        for flag, whole, lengths in [
+            ("f", LANES["f"], (2, 6, 14, 17, 22, 26)),
+            ("c", LANES["c"], (8, 14, 17)),
+            ("d", LANES["d"][: LANES["d"].rindex(b"\n#")], (4, 30)),
+        ]:
             for length in lengths:
                 with self.subTest(flag=flag, length=length):
                     report = self.report(*self.files(**{**LANES, flag: whole[:-length]}))
@@ -144,13 +190,19 @@ class DamagedFiles(Case):
 
     def test_a_cut_port_number_is_not_read_as_a_shorter_one(self) -> None:
         brief = re.sub(rb" : \(.*", b" ", FTS)
-        report = self.report(*self.files(s=LST, f=brief[:brief.rindex(b"0x000f") + len(b"0x000f 00")]))
-        self.assertEqual(([f["cause"] for f in report["broken"]], len(report["damage"])), (["no-entry"], 1))
+        report = self.report(
+            *self.files(s=LST, f=brief[: brief.rindex(b"0x000f") + len(b"0x000f 00")])
+        )
+        self.assertEqual(
+            ([f["cause"] for f in report["broken"]], len(report["damage"])), (["no-entry"], 1)
+        )
 
     def test_a_cut_multicast_table_counts_only_with_multicast(self) -> None:
-        for table in MCFDBS[:-4], MCFDBS[:-23], MCFDBS[:MCFDBS.index(b" \n\n")]:
+        for table in MCFDBS[:-4], MCFDBS[:-23], MCFDBS[: MCFDBS.index(b" \n\n")]:
             args = self.files(s=LST, f=FDBS, m=table)
-            self.assertEqual((self.verdict(*args), self.verdict(*args, "-M")), ("loop", "broken-routes"))
+            self.assertEqual(
+                (self.verdict(*args), self.verdict(*args, "-M")), ("loop", "broken-routes")
+            )
         self.assertEqual(self.verdict("-M", *self.files(s=LST, f=FDBS, m=MCFDBS.rstrip())), "loop")
 
     def test_a_topology_cut_between_lines_is_never_clean(self) -> None:
@@ -163,7 +215,9 @@ class DamagedFiles(Case):
             for count in range(1, 9):
                 self.files(s=b"".join(lines[:-count]))
                 self.assertIn(self.run_program(*args).returncode, (1, 2))
-        self.files(s=b"".join(model.render(model.subnet_list, fabric).splitlines(keepends=True)[:-4]))
+        self.files(
+            s=b"".join(model.render(model.subnet_list, fabric).splitlines(keepends=True)[:-4])
+        )
         self.refused("topology seems cut short", *args)
 
     def test_a_lid_with_two_ports_is_damage(self) -> None:
@@ -176,12 +230,19 @@ class DamagedFiles(Case):
         self.assertEqual([f["cause"] for f in report["broken"]], ["no-table"] * 5)
 
     def test_no_stray_line_is_skipped(self) -> None:
-        sets = [("s", dict(s=NET, f=FTS)), ("f", dict(s=NET, f=FTS)), ("m", dict(s=LST, f=FDBS, m=MCFDBS)),
-                ("m", dict(s=LST, f=FDBS, m=GRID)), *((flag, LANES) for flag in LANES)]
+        sets = [
+            ("s", dict(s=NET, f=FTS)),
+            ("f", dict(s=NET, f=FTS)),
+            ("m", dict(s=LST, f=FDBS, m=MCFDBS)),
+            ("m", dict(s=LST, f=FDBS, m=GRID)),
+            *((flag, LANES) for flag in LANES),
+        ]
         for flag, files in sets:
             lines = files[flag].splitlines(keepends=True)
             stray = b"".join([*lines[:12], b"what \x1b[2J\n", *lines[12:]])
-            self.refused(rf"{flag}:13: not a line of .*what \\x1b\[2J", *self.files(**{**files, flag: stray}))
+            self.refused(
+                rf"{flag}:13: not a line of .*what \\x1b\[2J", *self.files(**{**files, flag: stray})
+            )
 
     def test_what_cannot_be_read_gets_its_file_line_and_cause(self) -> None:
         for flag, old, new, message in [
@@ -205,25 +266,45 @@ class DamagedFiles(Case):
         ]:
             with self.subTest(message):
                 self.assertIn(old, LANES[flag])
-                self.refused(message, *self.files(**{**LANES, flag: LANES[flag].replace(old, new, 1)}))
+                self.refused(
+                    message, *self.files(**{**LANES, flag: LANES[flag].replace(old, new, 1)})
+                )
         self.refused("s:30: the file is cut short", *self.files(s=LST[:-30], f=FDBS))
         self.refused("s: the topology is empty", *self.files(s=b"", f=FDBS))
-        self.refused("f:1: the file is UTF-16", *self.files(s=LST, f=FDBS.decode().encode("utf-16")))
-        self.refused("f:1: .*carriage returns", *self.files(s=LST, f=b"#\r" + FDBS.replace(b"\n", b"\r")))
+        self.refused(
+            "f:1: the file is UTF-16", *self.files(s=LST, f=FDBS.decode().encode("utf-16"))
+        )
+        self.refused(
+            "f:1: .*carriage returns", *self.files(s=LST, f=b"#\r" + FDBS.replace(b"\n", b"\r"))
+        )
         self.refused("m:2: the blanks", *self.files(s=LST, f=FDBS, m=re.sub(b" +", b" ", GRID)))
 
     def test_files_read_the_same_however_they_were_saved(self) -> None:
         expected = self.report(*self.files(**LANES))["dependencies"]
-        for old, new in [(rb"\n", b"\r\n"), (rb"\A", b"\xef\xbb\xbf"), (rb"\n\Z", b""), (rb" *\n", b"\n"),
-                         (rb"\n", b" \t\n\n# remark\n  "), (rb"  +", b"\t")]:
-            report = self.report(*self.files(**{flag: re.sub(old, new, text) for flag, text in LANES.items()}))
+        for old, new in [
+            (rb"\n", b"\r\n"),
+            (rb"\A", b"\xef\xbb\xbf"),
+            (rb"\n\Z", b""),
+            (rb" *\n", b"\n"),
+            (rb"\n", b" \t\n\n# remark\n  "),
+            (rb"  +", b"\t"),
+        ]:
+            report = self.report(
+                *self.files(**{flag: re.sub(old, new, text) for flag, text in LANES.items()})
+            )
             self.assertEqual((report["verdict"], report["dependencies"]), ("clean", expected), new)
 
     def test_ibdiagnets_and_old_headers_and_tools_errors_are_read(self) -> None:
-        for unicast in [FDBS.replace(b"dump_", b"__osm_ucast_mgr_dump_"),
-                        FDBS.replace(b"dump_", b"\nosm_ucast_mgr_dump_").replace(b"LID ", b"PLFT_NUM: 0\nLID ")]:
-            self.assertEqual(self.verdict(*self.files(s=LST.replace(b" SPD=10", b""), f=unicast)), "loop")
-        failed = FTS.replace(b"15 valid lids dumped", b"/usr/sbin/ibroute: iberror: failed: dump tables")
+        for unicast in [
+            FDBS.replace(b"dump_", b"__osm_ucast_mgr_dump_"),
+            FDBS.replace(b"dump_", b"\nosm_ucast_mgr_dump_").replace(b"LID ", b"PLFT_NUM: 0\nLID "),
+        ]:
+            self.assertEqual(
+                self.verdict(*self.files(s=LST.replace(b" SPD=10", b""), f=unicast)), "loop"
+            )
+        failed = FTS.replace(
+            b"15 valid lids dumped", b"/usr/sbin/ibroute: iberror: failed: dump tables"
+        )
         report = self.report(*self.files(s=NET, f=failed))
         self.assertEqual((report["verdict"], report["notes"][0]["count"]), ("loop", 5))
 
@@ -233,9 +314,14 @@ class Reports(Case):
         args = self.files(s=LST, f=FDBS)
         os.utime(self.dir / "f", (0, time.time() - 7205))
         text = self.run_program(*args).stdout
-        self.assertRegex(text, r"\A10 hosts, 5 switches, LMC 0\n +topology +s \(age .*\n +unicast +f \(age 2h\)")
-        self.assertRegex(text, r'1\. "sw-0" 0x0002c90200400000 port 1 VL 0 -> "sw-1" port 2\n'
-                               r' +because of "node0000[01] HCA-1" \(LID \d\) to "node0000[45] HCA-1"')
+        self.assertRegex(
+            text, r"\A10 hosts, 5 switches, LMC 0\n +topology +s \(age .*\n +unicast +f \(age 2h\)"
+        )
+        self.assertRegex(
+            text,
+            r'1\. "sw-0" 0x0002c90200400000 port 1 VL 0 -> "sw-1" port 2\n'
+            r' +because of "node0000[01] HCA-1" \(LID \d\) to "node0000[45] HCA-1"',
+        )
         self.assertEqual(self.verdict(*args, "--max-age", "3h"), "loop")
         self.refused("f: its age, 2h.* is over --max-age 1h", *args, "--max-age", "1h")
 
@@ -251,7 +337,13 @@ class Reports(Case):
     def test_names_stay_text_everywhere(self) -> None:
         fabric = ring(5)
         route_clockwise(fabric, range(1, 6))
-        names = ['"];x[a="\\', "\x1b[2J\xff\x00", "a \n\n# b", "} LID:0009 PN:01 } &lt;", "n\xc3\xa9"]
+        names = [
+            '"];x[a="\\',
+            "\x1b[2J\xff\x00",
+            "a \n\n# b",
+            "} LID:0009 PN:01 } &lt;",
+            "n\xc3\xa9",
+        ]
         for switch, name in zip(fabric.switches, names):
             switch.name = name
         args = self.dumps(fabric)
@@ -279,7 +371,9 @@ class Reports(Case):
     def test_a_slow_run_shows_progress_and_notices_a_rewrite(self) -> None:
         os.mkfifo(self.dir / "pipe")
         master, slave = pty.openpty()
-        with subprocess.Popen([PROGRAM, *self.files(s=LST), "-f", "pipe"], cwd=self.dir, stderr=slave) as run:
+        with subprocess.Popen(
+            [PROGRAM, *self.files(s=LST), "-f", "pipe"], cwd=self.dir, stderr=slave
+        ) as run:
             os.close(slave)
             with (self.dir / "pipe").open("wb") as pipe:
                 # More than a pipe holds, so the program is reading by the time this returns.
@@ -299,7 +393,9 @@ class Options(Case):
     def test_ibdmchks_command_lines_work(self) -> None:
         self.files(s=LST, f=FDBS, m=MCFDBS)
         self.assertEqual(self.verdict(*"-v -u -r roots -s s -f f -m m -l 0 -M -a".split()), "loop")
-        self.assertEqual(self.verdict(*"--subnet s --fdb f --mcfdb m --lmc 0 --MFT --all".split()), "loop")
+        self.assertEqual(
+            self.verdict(*"--subnet s --fdb f --mcfdb m --lmc 0 --MFT --all".split()), "loop"
+        )
         self.refused("design mode", "-t", "topo")
 
     def test_sl_files_are_found_only_when_no_file_is_named(self) -> None:

@@ -28,15 +28,19 @@ FORMATS: dict[str, list[model.Format]] = {
 
 def wire(rng: Random) -> Fabric:
     fabric = Fabric()
-    switches = [fabric.add("SW", rng.choice(NAMES), rng.choice([24, 36, 80, 254]))
-                for _ in range(rng.randint(1, 8))]
+    switches = [
+        fabric.add("SW", rng.choice(NAMES), rng.choice([24, 36, 80, 254]))
+        for _ in range(rng.randint(1, 8))
+    ]
 
     def free_port(node: Node) -> Port:
         return node, rng.choice([p for p in range(1, node.ports + 1) if p not in node.links])
 
     ring = rng.random() < 0.7
-    pairs = [(node, switches[i - 1] if ring else rng.choice(switches[:i] or switches))
-             for i, node in enumerate(switches)]
+    pairs = [
+        (node, switches[i - 1] if ring else rng.choice(switches[:i] or switches))
+        for i, node in enumerate(switches)
+    ]
     pairs += [(rng.choice(switches), rng.choice(switches)) for _ in range(rng.choice([0, 0, 1, 3]))]
     for a, b in pairs:
         if a is not b:
@@ -171,9 +175,13 @@ class Property(Case):
         reference = Reference(fabric, "d" in forms)
         routes, broken, edges = reference.check(all_paths, multicast)
         cyclic = has_cycle(edges)
-        self.assertEqual(report["verdict"], "broken-routes" if broken else "loop" if cyclic else "clean")
+        self.assertEqual(
+            report["verdict"], "broken-routes" if broken else "loop" if cyclic else "clean"
+        )
         self.assertEqual((report["lmc"], report["routes"]), (lmc, routes))
-        self.assertEqual({(f["cause"], int(f["guid"], 16)): f["routes"] for f in report["broken"]}, broken)
+        self.assertEqual(
+            {(f["cause"], int(f["guid"], 16)): f["routes"] for f in report["broken"]}, broken
+        )
         self.assertEqual(report["dependencies"], len(edges))
         self.assertEqual(bool(report["loop"]), cyclic)
         self.verify_examples(reference, report)
