@@ -7,8 +7,8 @@ psm-quiesce-routes - find credit loops and broken routes in an InfiniBand subnet
 # SYNOPSIS
 
 *psm-quiesce-routes* [_DIR_] [*-s* _TOPOLOGY_] [*-f* _UNICAST_] [*-m* _MULTICAST_]
-[*-c* _PATH_SLS_] [*-d* _SL2VL_] [*-l* _LMC_] [*-a*] [*-M*] [*--against* _UNICAST_]
-[*--max-age* _SPAN_] [*--json*] [*--dot* _FILE_]
+\[*-c* _PATH_SLS_] [*-d* _SL2VL_] [*-l* _LMC_] [*-a*] [*-M*] [*--against* _UNICAST_]
+\[*--max-age* _SPAN_] [*--json*] [*--dot* _FILE_]
 
 # DESCRIPTION
 
