@@ -32,9 +32,10 @@ file, and ends with the worst of these verdicts:
 	switch, port and VL, with a route that causes each step.
 
 *broken-routes*
-	Some route does not arrive, or a table is cut in mid-line or contradicts
-	itself. Routes are grouped by cause and by the switch where they fail. A
-	loop among the routes that arrive is shown too.
+	Some route does not arrive, or a table is cut in mid-line, contradicts
+	itself, or is for a switch that the topology lacks. Routes are grouped by
+	cause and by the switch where they fail. A loop among the routes that
+	arrive is shown too.
 
 The short options are those of *ibdmchk*(1), and its verification command lines
 work. ibdmchk does other checks too, which this program does not.

@@ -36,13 +36,13 @@ static int parse(struct check *c, enum role role, struct input *in)
 
 	switch (role) {
 	case ROLE_TOPOLOGY:
-		in->when_cut = REMARK_ERROR;
+		in->flaw = REMARK_ERROR;
 		return topology_read(&r->fabric, in);
 	case ROLE_UNICAST:
 		return unicast_read(&r->unicast, &r->fabric, in);
 	case ROLE_MULTICAST:
 		if (!c->with_multicast)
-			in->when_cut = REMARK_NOTE;
+			in->flaw = REMARK_NOTE;
 		return multicast_read(&r->multicast, &r->fabric, in);
 	case ROLE_PATH_SLS:
 		return path_sls_read(&r->sls, &r->fabric, in);
@@ -66,7 +66,7 @@ static int read_dump(struct check *c, enum role role)
 		.activity = check_roles[role].activity,
 		.size = dump->size,
 		.remarks = &c->remarks,
-		.when_cut = REMARK_DAMAGE,
+		.flaw = REMARK_DAMAGE,
 	};
 	int r;
 

@@ -40,13 +40,13 @@ struct node *fabric_switch(const struct fabric *f, uint64_t guid)
 	return node && node->kind == NODE_SWITCH ? node : NULL;
 }
 
-int fabric_fail_unknown(struct input *in, const char *what, uint64_t guid)
+int fabric_remark_unknown(struct input *in, enum remark_kind kind, const char *what, uint64_t guid)
 {
-	return input_fail(
-		in,
-		"%s 0x%016" PRIx64
-		" is not in the topology; are the files complete, and from the same sweep?",
-		what, guid);
+	input_remark(in, kind,
+		     "%s 0x%016" PRIx64
+		     " is not in the topology; are the files complete, and from the same sweep?",
+		     what, guid);
+	return kind == REMARK_ERROR ? -EINVAL : 0;
 }
 
 static int check_ranges(struct input *in, const struct cable_end *end)

@@ -98,8 +98,8 @@ const struct endpoint *fabric_port(const struct fabric *f, uint64_t port_guid);
 /* By the GUID of the node or of its port 0, as the dumps use both. */
 struct node *fabric_switch(const struct fabric *f, uint64_t guid);
 
-/* Rejects a line about a GUID that the topology lacks. */
-int fabric_fail_unknown(struct input *in, const char *what, uint64_t guid);
+/* Remarks on a GUID that the topology lacks. Returns -EINVAL if the kind is an error. */
+int fabric_remark_unknown(struct input *in, enum remark_kind kind, const char *what, uint64_t guid);
 
 static inline struct port *endpoint_port(const struct endpoint *e)
 {

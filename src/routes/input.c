@@ -8,11 +8,6 @@
 #define BLOCK_SIZE 65536
 #define EXCERPT_LENGTH 100
 
-const uint8_t scan_digits[256] = {
-	['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
-	12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
-};
-
 void input_begin(struct input *in)
 {
 	in->next = in->filled = in->buffer = must(malloc(INPUT_LINE_MAX + BLOCK_SIZE));
@@ -86,7 +81,7 @@ int input_fail(struct input *in, const char *format, ...)
 
 	if (in->unterminated && in->understood) {
 		in->cut = true;
-		input_remark(in, in->when_cut,
+		input_remark(in, in->flaw,
 			     "the file is cut short in mid-line, with no newline; it may have been "
 			     "read during a "
 			     "rewrite");

@@ -17,7 +17,7 @@ struct input {
 	const char *activity;
 	uint64_t size; /* 0 if unknown */
 	struct remarks *remarks;
-	enum remark_kind when_cut; /* what a file that stops in mid-line amounts to */
+	enum remark_kind flaw; /* what a cut in mid-line, or the like, amounts to in this file */
 
 	char *buffer;
 	const char *next, *filled; /* the bytes not yet handed out */
@@ -94,5 +94,5 @@ input_parse(struct input *in, int (*parse)(void *state, struct scan s), void *st
 			break;
 		in->understood = true;
 	}
-	return in->cut && in->when_cut != REMARK_ERROR ? 0 : r;
+	return in->cut && in->flaw != REMARK_ERROR ? 0 : r;
 }

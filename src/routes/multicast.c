@@ -18,24 +18,28 @@ struct parser {
 	struct multicast *multicast;
 	const struct fabric *fabric;
 	struct input *in;
-	const struct node *node;
+	bool open;               /* inside a table */
+	const struct node *node; /* NULL if the topology lacks the switch */
 	enum layout layout;
 	unsigned group;
 };
 
 static int add_port(struct parser *p, uint64_t port)
 {
-	struct multicast_table *table = &p->multicast->tables[p->node->index];
+	struct multicast_table *table;
 
 	if (port > PORT_MAX)
 		return input_fail(p->in, "port %" PRIu64 " is past InfiniBand's limit of %d ports",
 				  port, PORT_MAX);
+	if (!p->node)
+		return 0;
 	if (port > p->node->ports) {
 		input_remark(p->in, REMARK_NOTE,
 			     "a group has port %" PRIu64 " on a switch with %u ports", port,
 			     p->node->ports);
 		return 0;
 	}
+	table = &p->multicast->tables[p->node->index];
 	if (p->group >= table->groups) {
 		unsigned groups = p->group + p->group / 2 + 1;
 
@@ -127,7 +131,7 @@ static int parse_mask(struct parser *p, struct scan s)
 
 static int parse_row(struct parser *p, uint64_t mlid, struct scan s, const char *row)
 {
-	if (!p->node)
+	if (!p->open)
 		return input_fail(p->in, "an entry comes before its switch's header");
 	if (mlid < MLID_FIRST || mlid > MLID_LAST)
 		return input_fail(p->in, "0x%04" PRIx64 " is not a multicast LID", mlid);
@@ -148,7 +152,8 @@ static int begin_table(struct parser *p, struct scan s, enum layout layout)
 		return input_reject(p->in);
 	p->layout = layout;
 	p->node = fabric_switch(p->fabric, guid);
-	return p->node ? 0 : fabric_fail_unknown(p->in, "switch", guid);
+	p->open = true;
+	return p->node ? 0 : fabric_remark_unknown(p->in, p->in->flaw, "switch", guid);
 }
 
 static int parse_heading(struct parser *p, struct scan s)
@@ -191,7 +196,7 @@ static int parse_line(void *state, struct scan s)
 	if (scan_text(&rest, "Multicast mlids") && scan_past(&rest, " guid "))
 		return begin_table(p, rest, LAYOUT_PENDING);
 	if (scan_decimal(&rest, &n) && scan_ends(&rest, "mlids dumped")) {
-		p->node = NULL;
+		p->open = false;
 		return 0;
 	}
 	return parse_heading(p, s);

@@ -104,7 +104,7 @@ static uint8_t *row_of_node(struct parser *p, uint64_t guid)
 			" is unknown, as ibnetdiscover -p gives no node GUIDs; run it without -p",
 			guid);
 	else
-		fabric_fail_unknown(p->in, "node", guid);
+		fabric_remark_unknown(p->in, REMARK_ERROR, "node", guid);
 	return NULL;
 }
 

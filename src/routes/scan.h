@@ -45,10 +45,7 @@ static inline bool scan_ends(const struct scan *s, const char *text)
 	return (size_t)(s->end - s->at) >= n && !memcmp(s->end - n, text, n);
 }
 
-static inline const char *scan_find(const struct scan *s, const char *text)
-{
-	return memmem(s->at, s->end - s->at, text, strlen(text));
-}
+const char *scan_find(const struct scan *s, const char *text);
 
 static inline bool scan_skip(struct scan *s, size_t n)
 {

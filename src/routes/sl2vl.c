@@ -24,7 +24,7 @@ int lanes_parse_header(const struct fabric *f, struct input *in, struct scan s,
 		return input_reject(in);
 	*port = fabric_port(f, guid);
 	if (!*port)
-		return fabric_fail_unknown(in, "port", guid);
+		return fabric_remark_unknown(in, REMARK_ERROR, "port", guid);
 	if (endpoint_port(*port)->lid != lid)
 		return input_fail(
 			in,
@@ -78,7 +78,7 @@ static int parse_packed(struct parser *p, uint64_t guid, struct scan s)
 	if (!p->node || p->node->guid != guid)
 		p->node = fabric_switch(p->fabric, guid);
 	if (!p->node)
-		return fabric_fail_unknown(p->in, "switch", guid);
+		return fabric_remark_unknown(p->in, REMARK_ERROR, "switch", guid);
 	return store_for_switch(p, p->node, in, out, &row);
 }
 

@@ -43,12 +43,13 @@ static int begin_table(struct parser *p, struct scan s, bool colons)
 	node = fabric_switch(p->fabric, p->guid);
 	if (node) {
 		p->table = &u->tables[node->index];
-	} else if (u->accept_strangers) {
-		APPEND(u->strangers, u->stranger_count, p->guid);
+	} else {
+		if (u->accept_strangers)
+			APPEND(u->strangers, u->stranger_count, p->guid);
+		else
+			fabric_remark_unknown(p->in, REMARK_DAMAGE, "switch", p->guid);
 		p->table = &p->stranger;
 		free_table(p->table);
-	} else {
-		return fabric_fail_unknown(p->in, "switch", p->guid);
 	}
 	if (!p->table->size)
 		make_room(p->table, p->fabric->lid_limit + 1);

@@ -14,7 +14,7 @@ struct unicast_table {
 struct unicast {
 	struct unicast_table *tables; /* by switch */
 	size_t count;
-	bool accept_strangers; /* set by the caller: a switch outside the topology is no error */
+	bool accept_strangers; /* set by the caller: a switch outside the topology is no damage */
 	uint64_t *strangers;
 	size_t stranger_count;
 };

@@ -114,7 +114,8 @@ class FatTree:
 
         def line(lid: int, node: model.Node) -> str:
             kind, pad = ("Switch", 24) if node.is_switch else ("Channel Adapter", 15)
-            return f"0x{lid:04x} ??? : ({kind} portguid {node.port_guid(1):#018x}: '{node.name:{pad}}')\n"
+            owner = f"{kind} portguid {node.port_guid(1):#018x}: '{node.name:{pad}}'"
+            return f"0x{lid:04x} ??? : ({owner})\n"
 
         return self.fill(
             line, lambda node: model.dump_fts_header(node, top), f"{top} valid lids dumped \n"

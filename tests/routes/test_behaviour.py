@@ -225,6 +225,13 @@ class DamagedFiles(Case):
         self.assertEqual(report["verdict"], "broken-routes")
         self.assertIn("LID 1 twice", report["damage"][0]["message"])
 
+    def test_tables_from_before_a_switch_died_show_the_dead_ports(self) -> None:
+        alive = b"".join(line for line in LST.splitlines(keepends=True) if b"{sw-4}" not in line)
+        report = self.report("-M", *self.files(s=alive, f=FDBS, m=MCFDBS))
+        self.assertEqual({f["switch"] for f in report["broken"]}, {"sw-0", "sw-3"})
+        self.assertEqual([damage["file"] for damage in report["damage"]], ["f", "m"])
+        self.assertIn("0x0002c90200400020 is not in the topology", report["damage"][0]["message"])
+
     def test_an_empty_table_file_is_broken(self) -> None:
         report = self.report(*self.files(s=LST, f=b""))
         self.assertEqual([f["cause"] for f in report["broken"]], ["no-table"] * 5)
@@ -258,7 +265,6 @@ class DamagedFiles(Case):
             ("f", b"0x0003 : 004", b"0x0003 : 0x4", "f:5: not a line"),
             ("f", b"yes", b"yes" * 2000, "f:3: the line is longer than 4096"),
             ("f", b"yes", b"yes" * 99999, "f:3: the line is longer than 4096"),
-            ("f", b"0x0002c902", b"0x0003c902", "f:1: switch 0x0003c902.* not in the topology"),
             ("f", b"LID ", b"PLFT_NUM: 1\nLID ", "f:2: .*adaptive routing"),
             ("f", b"dump_", b"\x1f\x8b", "f:1: the file is compressed"),
             ("c", b"0x0002 : 0 ", b"0x0002 : 16", "c:3: SL 16"),
