@@ -25,7 +25,7 @@ libnl = dependency('libnl-3.0')
 libsystemd = dependency('libsystemd', version: '>= 239')
 verbs = dependency('libibverbs')
 
-foreach part : ['common', 'routes']
+foreach part : ['common', 'core', 'ranks', 'ports', 'discover', 'routes']
   subdir('src' / part)
 endforeach
 

@@ -3,6 +3,9 @@
 
 #define RANKS_MAX 16384
 #define PORTS_MAX 64
+#define JOBS_MAX 1024 /* the ranks of further jobs are protected as ranks of no known job */
+#define JOB_HOLDS_MAX 256
+#define REQUEST_SIZE_MAX 4096
 #define SETTINGS_SIZE_MAX (1024 * 1024)
 
 #define DEVICE_NAME_SIZE 64 /* IB_DEVICE_NAME_MAX in the kernel */

@@ -75,6 +75,19 @@ char *text_escape(char *out, size_t size, const char *bytes, size_t length)
 	return out;
 }
 
+bool text_is_escaped(const char *text)
+{
+	size_t length = strlen(text), n;
+	int columns;
+
+	for (size_t i = 0; i < length; i += n) {
+		n = text[i] == '\\' ? 1 : printable(text + i, length - i, &columns);
+		if (n == 0)
+			return false;
+	}
+	return true;
+}
+
 int text_width(const char *text)
 {
 	size_t length = strlen(text);

@@ -1,6 +1,7 @@
 /* Untrusted bytes (process names, job IDs, node descriptions) as text that is safe anywhere. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Room for the escaped form of n bytes. */
@@ -12,6 +13,9 @@
  * character. Returns out.
  */
 char *text_escape(char *out, size_t size, const char *bytes, size_t length);
+
+/* Whether text could have come from text_escape(), and so is safe as it stands. */
+bool text_is_escaped(const char *text);
 
 /* The columns that escaped text takes on a terminal. */
 int text_width(const char *text);

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <dirent.h>
+#include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
@@ -12,6 +15,14 @@
 /* Copies as much of a string as fits into an array. */
 #define COPY_STRING(array, from) \
 	((void)snprintf((array), sizeof(array), "%.*s", (int)sizeof(array) - 1, (from)))
+
+/* After a failed call: -errno, and visibly below 0 to the compiler and the analyser. */
+static inline int negative_errno(void)
+{
+	int r = -errno;
+
+	return r < 0 ? r : -EIO;
+}
 
 static inline void cleanup_free(void *p)
 {

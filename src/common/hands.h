@@ -1,0 +1,25 @@
+/* How the core, which makes no system call, acts on ranks. src/ranks provides the real ones. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/proctext.h"
+#include "common/stored.h"
+
+/* What a rank's threads are doing; the highest that applies to any of them. */
+enum threads {
+	THREADS_EXITED,
+	THREADS_RUNNING,
+	THREADS_STOPPED, /* state T */
+	THREADS_TRACED,  /* state t */
+};
+
+/* Each call returns -ESRCH for a rank that is gone. */
+struct hands {
+	/* Must have reached the ledger when it returns. */
+	void (*record)(void *data, unsigned slot, const struct rank_memory *memory, bool held);
+	int (*signal)(void *data, unsigned slot, int signal);
+	int (*read_status)(void *data, unsigned slot, struct proc_status *out);
+	int (*read_threads)(void *data, unsigned slot); /* returns an enum threads */
+	void *data;
+};

@@ -1,0 +1,310 @@
+/* The core's ranks and holds, and the pass that decides for each rank. */
+#include <string.h>
+
+#include "core/internal.h"
+
+void core_init(struct core *c, const struct hands *hands, core_tell_fn *tell, void *tell_data)
+{
+	c->hands = *hands;
+	c->tell = tell;
+	c->tell_data = tell_data;
+	c->job_end = 1;
+	c->pass_usec = c->confirm_usec = c->watch_usec = USEC_NEVER;
+}
+
+static void remember(struct core *c, const struct core_rank *r)
+{
+	c->hands.record(c->hands.data, r->grip.slot, &r->grip.memory, grip_is_held(&r->grip));
+}
+
+/* Returns whether a signal was sent. */
+static bool resume(struct core *c, struct core_rank *r, enum move move, uint64_t now_usec)
+{
+	if (!grip_is_held(&r->grip))
+		return false;
+	tally_outcome(c, r, grip_resume(&r->grip, &c->hands, now_usec), move, now_usec);
+	return true;
+}
+
+static void resume_all(struct core *c, uint64_t now_usec)
+{
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < c->rank_end; i++) {
+		count += resume(c, &c->ranks[i], MOVE_LET_GO, now_usec);
+		c->ranks[i].wanted = false;
+	}
+	if (count)
+		watch_signalled(c, count, now_usec);
+	c->dirty = true;
+}
+
+void core_configure(struct core *c, const struct timing *timing, enum mode mode, uint64_t now_usec)
+{
+	if (mode != c->mode)
+		resume_all(c, now_usec);
+	c->timing = *timing;
+	c->mode = mode;
+	c->dirty = true;
+}
+
+static struct core_rank *occupy(struct core *c, unsigned slot, pid_t pid)
+{
+	c->ranks[slot] =
+		(struct core_rank){ .grip.slot = slot, .pid = pid, .next_usec = USEC_NEVER };
+	c->rank_end = MAX(c->rank_end, slot + 1);
+	return &c->ranks[slot];
+}
+
+void core_rank_adopt(struct core *c, unsigned slot, pid_t pid, const struct rank_memory *memory,
+		     bool held, uint64_t now_usec)
+{
+	struct core_rank *r = occupy(c, slot, pid);
+
+	r->grip.memory = *memory;
+	r->grip.memory.woken_usec = MIN(memory->woken_usec, now_usec);
+	cycle_repair(&r->grip.memory.cycle, now_usec);
+	r->grip.state = held ? GRIP_STOPPED : GRIP_FREE;
+	if (resume(c, r, MOVE_RECOVERED, now_usec))
+		watch_signalled(c, 1, now_usec);
+}
+
+static void join_sibling(struct core *c, struct core_rank *r, portset waits_for, uint64_t now_usec)
+{
+	struct cycle_input in;
+
+	/* Slots are mostly filled in order, so the search goes backwards and ends at once. */
+	for (unsigned n = 1; n < c->rank_end; n++) {
+		const struct core_rank *other =
+			&c->ranks[(r->grip.slot + c->rank_end - n) % c->rank_end];
+
+		if (other->placed && other->ports == r->ports &&
+		    ports_assess(c, other, &in, now_usec) == waits_for) {
+			r->grip.memory.cycle = other->grip.memory.cycle;
+			return;
+		}
+	}
+}
+
+static uint64_t hold_end(const struct core *c, const struct core_rank *r)
+{
+	return MAX(c->jobs[WHOLE_NODE].hold_until_usec, c->jobs[r->job].hold_until_usec);
+}
+
+static bool is_involved(const struct core_rank *r)
+{
+	return r->waits_for || r->on_hold || r->grip.memory.cycle.phase != PHASE_CLEAR;
+}
+
+void core_rank_place(struct core *c, unsigned slot, const struct core_place *place,
+		     uint64_t now_usec)
+{
+	struct core_rank *r = &c->ranks[slot];
+	const struct cycle *cycle = &r->grip.memory.cycle;
+	struct cycle_input in;
+	portset waits_for;
+
+	if (!r->pid)
+		occupy(c, slot, place->pid);
+	if (place->rescue && r->grip.state == GRIP_FREE) {
+		tally_outcome(c, r, grip_rescue(&r->grip, &c->hands, now_usec), MOVE_RECOVERED,
+			      now_usec);
+		watch_signalled(c, 1, now_usec);
+	}
+	if (r->grip.state == GRIP_TRACED)
+		r->grip.state = GRIP_FREE;
+	r->born_usec = place->born_usec;
+	r->ports = place->ports & c->present;
+	r->job = place->job;
+	r->placed = true;
+	c->job_end = MAX(c->job_end, place->job + 1);
+
+	waits_for = ports_assess(c, r, &in, now_usec);
+	/* One that has been stopped lately keeps its own count. */
+	if (cycle->phase == PHASE_CLEAR && cycle->spent_usec == 0)
+		join_sibling(c, r, waits_for, now_usec);
+	remember(c, r);
+	c->dirty |= waits_for || now_usec < hold_end(c, r) || is_involved(r) ||
+		    (cycle->spent_usec && !cycle->since_usec);
+}
+
+bool core_rank_remove(struct core *c, unsigned slot, uint64_t now_usec)
+{
+	struct core_rank *r = &c->ranks[slot];
+
+	c->dirty |= is_involved(r);
+	resume(c, r, MOVE_DROPPED, now_usec);
+	if (grip_is_held(&r->grip)) {
+		r->placed = r->wanted = false;
+		watch_signalled(c, 1, now_usec);
+		return false;
+	}
+	*r = (struct core_rank){ 0 };
+	while (c->rank_end > 0 && !c->ranks[c->rank_end - 1].pid)
+		c->rank_end--;
+	return true;
+}
+
+void core_hold(struct core *c, unsigned job, uint64_t until_usec)
+{
+	c->jobs[job].hold_until_usec = until_usec;
+	c->job_end = MAX(c->job_end, job + 1);
+	c->dirty = true;
+}
+
+void core_release_all(struct core *c, uint64_t now_usec)
+{
+	core_end_drills(c, WHOLE_NODE);
+	for (unsigned i = 0; i < c->job_end; i++)
+		c->jobs[i].hold_until_usec = 0;
+	for (unsigned i = 0; i < c->rank_end; i++) {
+		if (!c->ranks[i].pid)
+			continue;
+		cycle_release(&c->ranks[i].grip.memory.cycle, now_usec);
+		remember(c, &c->ranks[i]);
+	}
+	resume_all(c, now_usec);
+}
+
+void core_shut_down(struct core *c, uint64_t now_usec)
+{
+	resume_all(c, now_usec);
+	for (unsigned i = 0; i < c->job_end; i++)
+		c->jobs[i].state.stopped = 0;
+	c->passed_usec = now_usec;
+	c->jobs_untold = true;
+}
+
+/* Called before r->on_hold and r->waits_for are brought up to date. */
+static enum move reason_to_resume(const struct core *c, const struct core_rank *r)
+{
+	const struct cycle *cycle = &r->grip.memory.cycle;
+
+	if (r->on_hold)
+		return MOVE_HOLD_OVER;
+	if (cycle->phase == PHASE_RUN)
+		return MOVE_RUN_PERIOD;
+	if (cycle->phase == PHASE_RELEASED)
+		return MOVE_RELEASED;
+	if (!(r->waits_for & r->ports))
+		return MOVE_DROPPED;
+	return cycle->drill ? MOVE_DRILL_OVER : MOVE_ACTIVE;
+}
+
+/* Returns whether a signal was sent. */
+static bool let_run(struct core *c, struct core_rank *r, uint64_t now_usec)
+{
+	enum move move = reason_to_resume(c, r);
+
+	if (c->mode == MODE_OBSERVE && r->wanted && move != MOVE_DROPPED)
+		tally_add(c, r, move, now_usec);
+	if (r->grip.state == GRIP_REFUSED)
+		r->grip.state = GRIP_FREE;
+	return r->wanted && resume(c, r, move, now_usec);
+}
+
+static bool keep_stopped(struct core *c, struct core_rank *r, uint64_t now_usec)
+{
+	enum move move = MOVE_STOP_LINK + core_rank_cause(r);
+	enum grip_outcome outcome;
+
+	if (c->mode == MODE_OBSERVE) {
+		if (!r->wanted)
+			tally_add(c, r, move, now_usec);
+		return false;
+	}
+	outcome = grip_stop(&r->grip, &c->hands, now_usec);
+	tally_outcome(c, r, outcome, move, now_usec);
+	return outcome == OUTCOME_DONE;
+}
+
+static void count_toward_job(struct core *c, const struct core_rank *r)
+{
+	struct job_state *s = &c->jobs[r->job].state;
+
+	if (r->waits_for) {
+		enum cause cause = r->grip.memory.cycle.drill ? CAUSE_DRILL : CAUSE_LINK;
+
+		s->causes |= 1 << cause;
+		s->port[cause] = __builtin_ctzll(r->waits_for);
+	}
+	if (r->on_hold)
+		s->causes |= 1 << CAUSE_HOLD;
+	if (r->wanted && core_rank_counts_as_stopped(c, r))
+		s->stopped |= 1 << core_rank_cause(r);
+	s->observed = s->causes && c->mode == MODE_OBSERVE;
+}
+
+/* Returns whether a signal was sent. */
+static bool decide(struct core *c, struct core_rank *r, uint64_t now_usec)
+{
+	struct rank_memory *m = &r->grip.memory;
+	struct cycle before = m->cycle;
+	struct cycle_input in;
+	portset waits_for = ports_assess(c, r, &in, now_usec);
+	uint64_t cycle_usec = cycle_step(&m->cycle, &c->timing, &in, now_usec);
+	uint64_t hold_usec = hold_end(c, r);
+	uint64_t grace_usec =
+		m->woken_usec ? usec_add(m->woken_usec, c->timing.wake_grace_usec) : 0;
+	bool on_hold = now_usec < hold_usec, in_grace = now_usec < grace_usec;
+	bool wanted = (on_hold || m->cycle.phase == PHASE_STOP) && !in_grace;
+	bool signalled = false;
+
+	if (memcmp(&before, &m->cycle, sizeof(before)) != 0)
+		remember(c, r);
+	if (!wanted)
+		signalled = let_run(c, r, now_usec);
+	r->waits_for = waits_for;
+	r->on_hold = on_hold;
+	if (wanted)
+		signalled = keep_stopped(c, r, now_usec);
+	r->wanted = wanted;
+
+	/* Nothing is asked of it now, so whoever stopped it may resume it unwatched. */
+	if (r->grip.state == GRIP_THEIRS && !is_involved(r))
+		r->grip.state = GRIP_FREE;
+
+	r->next_usec = on_hold ? hold_usec : cycle_usec;
+	c->pass_usec = MIN(c->pass_usec, MIN(cycle_usec, r->next_usec));
+	if (in_grace && is_involved(r)) {
+		r->next_usec = grace_usec;
+		c->pass_usec = MIN(c->pass_usec, grace_usec);
+	}
+	return signalled;
+}
+
+static void pass(struct core *c, uint64_t now_usec)
+{
+	unsigned signalled = 0;
+
+	c->dirty = c->waiting = false;
+	c->passed_usec = now_usec;
+	c->pass_usec = ports_expire_drills(c, now_usec);
+	for (unsigned i = 0; i < c->job_end; i++)
+		c->jobs[i].state = (struct job_state){ 0 };
+
+	for (unsigned i = 0; i < c->rank_end; i++) {
+		struct core_rank *r = &c->ranks[i];
+
+		if (!r->placed || r->grip.state == GRIP_GONE)
+			continue;
+		signalled += decide(c, r, now_usec);
+		count_toward_job(c, r);
+		c->waiting |= r->waits_for != 0;
+	}
+
+	c->trained = 0;
+	c->jobs_untold = true;
+	if (signalled)
+		watch_signalled(c, signalled, now_usec);
+}
+
+uint64_t core_step(struct core *c, uint64_t now_usec)
+{
+	uint64_t watch_usec;
+
+	if (c->dirty || now_usec >= c->pass_usec)
+		pass(c, now_usec);
+	watch_usec = watch_step(c, now_usec);
+	return c->dirty ? now_usec : MIN(c->pass_usec, watch_usec);
+}

@@ -1,0 +1,147 @@
+/*
+ * The policy. It makes no system call and allocates nothing: time is an argument, it acts through
+ * struct hands, and it tells through one callback.
+ *
+ * The caller reports what has changed, then calls core_step(), which signals, and last of all
+ * core_tell(). Ports, ranks and jobs are known by slots that the caller chooses. Job 0 stands for
+ * "no known job", and for the whole node in a hold or a drill.
+ *
+ * Each rank has a cycle of its own, since promise 4 is owed to each rank. Ranks on the same ports
+ * move together because a newcomer copies the cycle of one that is already there.
+ */
+#pragma once
+
+#include "core/cycle.h"
+#include "core/grip.h"
+#include "core/link.h"
+#include "core/note.h"
+
+#define WHOLE_NODE 0
+
+struct core_rank {
+	struct grip grip;
+	portset ports;
+	portset waits_for; /* at the last step */
+	uint64_t born_usec;
+	uint64_t next_usec; /* when its next stop or resume is due, or USEC_NEVER */
+	pid_t pid;          /* 0: the slot is empty */
+	uint16_t job;
+	bool placed;  /* false while it is known only from the ledger */
+	bool on_hold; /* at the last step */
+	bool wanted;  /* stopped, by the policy of the last step */
+};
+
+struct core_job {
+	uint64_t hold_until_usec;
+	struct job_state state, told;
+};
+
+struct core_drill {
+	uint64_t from_usec, until_usec;
+	unsigned job;
+};
+
+/* Returns false if there is no room for the note. */
+typedef bool core_tell_fn(void *data, const struct note *note);
+
+struct core {
+	struct hands hands;
+	core_tell_fn *tell;
+	void *tell_data;
+	struct timing timing;
+	enum mode mode;
+
+	portset present;
+	portset up;      /* present, Active and not suspect */
+	portset trained; /* reached Init or Armed since the last step */
+	portset drilled;
+	struct link links[PORTS_MAX];
+	struct core_drill drills[PORTS_MAX];
+
+	bool dirty;           /* the ranks need a pass */
+	bool waiting;         /* some rank waits for a port */
+	uint64_t pass_usec;   /* when the next pass is due in any case */
+	uint64_t passed_usec; /* when the last one was */
+
+	uint64_t confirm_usec, watch_usec; /* when the next look at some, or at all, is due */
+	struct {
+		bool running, all, confirmed;
+		unsigned next;
+	} round;
+
+	struct {
+		uint64_t usec;
+		struct note_ranks ranks;
+	} tallies[MOVE_COUNT];
+	bool confirmed, jobs_untold;
+
+	unsigned job_end, rank_end; /* past the last slots in use */
+	struct core_job jobs[JOBS_MAX];
+	struct core_rank ranks[RANKS_MAX];
+};
+
+/* c must be zeroed; its tables are touched only as far as they are used. */
+void core_init(struct core *c, const struct hands *hands, core_tell_fn *tell, void *tell_data);
+
+void core_configure(struct core *c, const struct timing *timing, enum mode mode, uint64_t now_usec);
+
+/* memory is zeroed, or what a predecessor knew. core_port_read() must follow. */
+void core_port_add(struct core *c, unsigned port, const struct port_memory *memory,
+		   uint64_t now_usec);
+void core_port_remove(struct core *c, unsigned port);
+/* An async event: an error, or else Active. core_port_read() must follow the last of a queue. */
+void core_port_event(struct core *c, unsigned port, bool error, uint64_t now_usec);
+void core_port_read(struct core *c, unsigned port, enum port_state state, uint64_t now_usec);
+void core_port_read_lid(struct core *c, unsigned port, uint32_t lid, uint64_t now_usec);
+
+/* Takes a rank over from the ledger, and resumes it if held. It waits for core_rank_place(). */
+void core_rank_adopt(struct core *c, unsigned slot, pid_t pid, const struct rank_memory *memory,
+		     bool held, uint64_t now_usec);
+
+struct core_place {
+	pid_t pid;
+	uint64_t born_usec;
+	portset ports;
+	unsigned job;
+	bool rescue; /* the ledger was lost, so if it is stopped that may have been our doing */
+};
+
+/* Adds a rank, or updates one. */
+void core_rank_place(struct core *c, unsigned slot, const struct core_place *place,
+		     uint64_t now_usec);
+/* Resumes it if held. Returns false, and keeps it, if it cannot be resumed. */
+bool core_rank_remove(struct core *c, unsigned slot, uint64_t now_usec);
+
+/* A time in the past ends the hold. */
+void core_hold(struct core *c, unsigned job, uint64_t until_usec);
+void core_drill(struct core *c, portset ports, unsigned job, uint64_t until_usec,
+		uint64_t now_usec);
+/* Ends the drills of one job, or with WHOLE_NODE all of them. Returns their ports. */
+portset core_end_drills(struct core *c, unsigned job);
+/* Ends every hold and drill, and leaves each affected rank alone until its ports are Active. */
+void core_release_all(struct core *c, uint64_t now_usec);
+/* Resumes every rank and keeps the cycles for a successor. Only core_tell() may follow. */
+void core_shut_down(struct core *c, uint64_t now_usec);
+
+/* Does what is due. Returns when to call again, which may be at once, or USEC_NEVER. */
+uint64_t core_step(struct core *c, uint64_t now_usec);
+
+/* Tells what has happened since the last call. Returns false if it needs calling again later. */
+bool core_tell(struct core *c);
+
+/* Whether ports must be polled whatever poll_interval says. */
+bool core_in_outage(const struct core *c);
+
+/* Why a rank that is wanted stopped is so. */
+static inline enum cause core_rank_cause(const struct core_rank *r)
+{
+	if (r->on_hold)
+		return CAUSE_HOLD;
+	return r->grip.memory.cycle.drill ? CAUSE_DRILL : CAUSE_LINK;
+}
+
+/* Whether we have it stopped, or in observe mode would have. */
+static inline bool core_rank_counts_as_stopped(const struct core *c, const struct core_rank *r)
+{
+	return c->mode == MODE_OBSERVE ? r->wanted : grip_is_held(&r->grip);
+}

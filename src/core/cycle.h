@@ -1,0 +1,30 @@
+/* When one rank should be stopped, and when it should run. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/settings.h"
+#include "common/stored.h"
+
+struct cycle_input {
+	bool affected;
+	bool trained;         /* a port that it waits for has just reached Init or Armed */
+	bool drill;           /* every port that it waits for is down only in a drill */
+	uint64_t outage_usec; /* when the outage began, by its ports */
+};
+
+/*
+ * Moves the cycle on; the rank should be stopped while the phase is PHASE_STOP. Returns when to
+ * call again if the input stays the same, or USEC_NEVER.
+ *
+ * When a stop ends it asks to be called again at once, and counts the run period from that call:
+ * resuming thousands of ranks takes time, and the last of them is owed a full period too.
+ */
+uint64_t cycle_step(struct cycle *c, const struct timing *t, const struct cycle_input *in,
+		    uint64_t now_usec);
+
+/* Leaves an affected rank alone until it is no longer affected. */
+void cycle_release(struct cycle *c, uint64_t now_usec);
+
+/* Makes a cycle from the ledger safe to step, whatever was written there. */
+void cycle_repair(struct cycle *c, uint64_t now_usec);

@@ -1,0 +1,174 @@
+#include "discover/inspect.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "common/proc.h"
+#include "common/util.h"
+#include "discover/exempt.h"
+#include "discover/psm3.h"
+
+static void count_node(const struct node *node, struct findings *f)
+{
+	if (!f->node[0] || (!f->library && node->kind != NODE_UVERBS))
+		COPY_STRING(f->node, node->path);
+	if (node->kind == NODE_UVERBS) {
+		f->has_uverbs = true;
+		return;
+	}
+	f->library = node->kind == NODE_HFI1 ? "PSM2/OPX" : "PSM1";
+	f->ports |= node->ports;
+}
+
+/* Matches by device number, so that containers count. Returns how many files are open. */
+static int find_nodes(int dir, const struct rules *rules, struct findings *f)
+{
+	AUTO_CLOSEDIR DIR *files = NULL;
+	int count = 0, r = proc_list(dir, "fd", &files);
+	struct dirent *entry;
+
+	if (r < 0)
+		return r;
+	while ((entry = readdir(files))) {
+		struct statx st;
+
+		if (entry->d_name[0] == '.')
+			continue;
+		count++;
+		/* A plain stat() would ask the file's server, which may be behind the dead link. */
+		if (statx(dirfd(files), entry->d_name, AT_STATX_DONT_SYNC, STATX_TYPE, &st) < 0 ||
+		    !S_ISCHR(st.stx_mode))
+			continue;
+		for (int i = 0; i < rules->node_count; i++)
+			if (rules->nodes[i].number == makedev(st.stx_rdev_major, st.stx_rdev_minor))
+				count_node(&rules->nodes[i], f);
+	}
+	return count;
+}
+
+/*
+ * Returns the /proc directory of a live thread. When the first thread has exited and others go on,
+ * the process's own directory shows no files, maps or executable.
+ */
+static int open_other_thread(int dir, pid_t pid)
+{
+	AUTO_CLOSEDIR DIR *threads = NULL;
+	struct dirent *entry;
+	struct stat st;
+	int fd, r;
+
+	/* The link count is two more than the threads. This spares listing every kernel thread. */
+	if (fstatat(dir, "task", &st, 0) < 0 || st.st_nlink <= 3)
+		return -ESRCH;
+	if ((r = proc_list(dir, "task", &threads)) < 0)
+		return r;
+	while ((entry = readdir(threads))) {
+		if (entry->d_name[0] == '.' || strtol(entry->d_name, NULL, 10) == pid)
+			continue;
+		fd = openat(dirfd(threads), entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (fd >= 0 || errno != ENOENT)
+			return fd < 0 ? proc_errno() : fd;
+	}
+	return -ESRCH;
+}
+
+static int check_psm3(const struct inspection *i, int thread, struct findings *f)
+{
+	int r = psm3_queue_pairs(i->pid, i->asked_usec, i->rules->ports, &f->ports);
+
+	f->verdict = VERDICT_NO_UD_PAIR;
+	if (r <= 0)
+		return r;
+	/* maps can block for as long as the process's storage is away, so it is believed once. */
+	f->is_psm3 = i->findings.is_psm3 && i->findings.start_ticks == f->start_ticks;
+	if (!f->is_psm3 && (r = psm3_is_mapped(thread)) < 0)
+		return r;
+	f->is_psm3 |= r > 0;
+	f->verdict = f->is_psm3 ? VERDICT_RANK : VERDICT_NO_PSM3;
+	f->library = f->is_psm3 ? "PSM3" : NULL;
+	return 0;
+}
+
+static int examine(struct inspection *i, struct findings *f)
+{
+	AUTO_CLOSE int dir = proc_open(i->pid);
+	AUTO_CLOSE int other = -1;
+	struct proc_stat stat;
+	int thread = dir, r = dir < 0 ? dir : find_nodes(dir, i->rules, f);
+
+	if (r == 0) {
+		thread = other = open_other_thread(dir, i->pid);
+		if (other != -ESRCH)
+			r = other < 0 ? other : find_nodes(other, i->rules, f);
+	}
+	if (r < 0 || !f->node[0])
+		return r;
+
+	if ((r = proc_read_stat(dir, &stat)) < 0)
+		return r;
+	f->start_ticks = stat.start_ticks;
+	memcpy(f->name, stat.name, sizeof(f->name));
+	f->verdict = VERDICT_RANK;
+	if (!f->library && (r = check_psm3(i, thread, f)) < 0)
+		return r;
+	if ((r = exempt_check(thread, i->pid, &stat, i->rules->settings, f)) < 0)
+		return r;
+
+	if (f->verdict != VERDICT_RANK || (i->pinned && i->findings.start_ticks == f->start_ticks))
+		return 0;
+	return i->handle = proc_pin(dir, i->pid);
+}
+
+int inspect(struct inspection *i)
+{
+	struct findings f = { 0 };
+	int r;
+
+	i->handle = -1;
+	r = examine(i, &f);
+	/* A security module may hide a process even from root. */
+	if (r == -EACCES && !f.node[0])
+		return -ESRCH;
+	if (r < 0)
+		return r;
+	i->findings = f;
+	return 0;
+}
+
+const char *verdict_reason(enum verdict verdict)
+{
+	switch (verdict) {
+	case VERDICT_NO_NODE:
+		return "has no RDMA node open";
+	case VERDICT_NO_UD_PAIR:
+		return "not PSM: has no UD queue pair";
+	case VERDICT_NO_PSM3:
+		return "not PSM: has a UD queue pair, but does not map PSM3";
+	case VERDICT_LISTED_USER:
+		return "exempt: listed in exempt_users";
+	case VERDICT_LISTED_COMMAND:
+		return "exempt: listed in exempt_commands";
+	case VERDICT_LISTED_CGROUP:
+		return "exempt: listed in exempt_cgroups";
+	case VERDICT_SERVICE:
+		return "exempt: a system service";
+	case VERDICT_JOB_CONTROL:
+		return "exempt: under a shell's job control, which takes a stop for an exit";
+	case VERDICT_FOREGROUND:
+		return "exempt: leads a terminal's foreground process group";
+	case VERDICT_TRACED:
+		return "exempt: traced by a debugger";
+	case VERDICT_OVER_LIMIT:
+		return "refused: over the limit of ranks";
+	case VERDICT_RANK:
+		break;
+	}
+	return NULL;
+}
+
+bool verdict_is_unprotected(enum verdict verdict)
+{
+	return verdict >= VERDICT_JOB_CONTROL;
+}

@@ -1,0 +1,65 @@
+/* Shared by discover.c, which follows single processes, and sweep.c, which goes through them all.
+ */
+#pragma once
+
+#include "common/timer.h"
+#include "common/util.h"
+#include "discover/discover.h"
+#include "discover/openers.h"
+
+/* Rules, and the inspections that are using them. */
+struct rules_use {
+	struct rules *rules;
+	unsigned users;
+};
+
+struct tracked {
+	struct process process;
+	struct task *task;     /* the inspection in progress */
+	uint64_t sweep;        /* the last sweep that came to it */
+	uint64_t recheck_usec; /* 0: not on the list of rechecks */
+	unsigned rechecks;     /* how many have followed its last open */
+	bool opening;          /* what it last opened may not show yet */
+	bool again;            /* something happened after the inspection in progress began */
+	bool awaited;          /* by the sweep */
+	bool report;           /* even if its findings are the same as before */
+	TAILQ_ENTRY(entry) all, waiting;
+};
+
+TAILQ_HEAD(tracked_list, tracked);
+
+struct sweep {
+	DIR *proc;
+	uint64_t started, finished; /* numbers of sweeps */
+	uint64_t began_usec, ended_usec, took_usec, progress_usec;
+	uint64_t wanted_usec[2]; /* by enum sweep_urgency, or USEC_NEVER */
+	uint64_t last_usec;      /* the latest time for which one is wanted */
+	unsigned awaited;
+	sd_event_source *timer;
+};
+
+struct discover {
+	struct discover_hooks hooks;
+	struct workers *workers;
+	struct openers *openers;
+	struct rules_use *use;
+	pid_t self;
+	uint64_t complain_usec; /* when a failed inspection may next be logged */
+
+	void *by_pid; /* tsearch() */
+	struct tracked_list entries, rechecks;
+	sd_event_source *recheck_timer;
+	int exits; /* epoll, over the ranks' pidfds */
+
+	struct sweep sweep;
+	unsigned rescans; /* sweeps that have followed the last anonymous open */
+	sd_event_source *rescan_timer;
+};
+
+/* Inspects the process for the sweep in progress. */
+void discover_visit(struct discover *d, pid_t pid);
+
+int sweep_init(struct discover *d, sd_event *loop);
+
+/* An inspection has ended, and awaited says whether the sweep was waiting for it. */
+void sweep_continue(struct discover *d, bool awaited);

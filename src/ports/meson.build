@@ -1,0 +1,8 @@
+# The tool reads sysfs too, and should not have to load libibverbs and libsystemd for it.
+sysfs = declare_dependency(
+  dependencies: common,
+  link_with: static_library('sysfs', 'sysfs.c', dependencies: common))
+ports = declare_dependency(
+  dependencies: sysfs,
+  link_with: static_library('ports', 'hotplug.c', 'verbs.c',
+                            dependencies: [common, libsystemd, verbs]))

@@ -1,0 +1,188 @@
+#include "ports/sysfs.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/file.h"
+#include "common/util.h"
+
+#define DEVICES "/sys/class/infiniband"
+#define UVERBS "/sys/class/infiniband_verbs"
+
+struct listing {
+	struct sysfs_port *ports;
+	int count;
+};
+
+/* Opens a directory for listing. One that is not there is empty, and no error. */
+static int open_listing(const char *path, DIR **dir)
+{
+	*dir = opendir(path);
+	return *dir || errno == ENOENT || errno == ENOTDIR ? 0 : negative_errno();
+}
+
+static int list_device(struct listing *list, const char *device)
+{
+	struct sysfs_port port = { 0 };
+	AUTO_CLOSEDIR DIR *dir = NULL;
+	char path[PATH_MAX], target[256];
+	struct dirent *entry;
+	int r;
+
+	COPY_STRING(port.name.device, device);
+	snprintf(path, sizeof(path), DEVICES "/%s/device/driver", device);
+	if (file_read_link(AT_FDCWD, path, target, sizeof(target)) > 0)
+		COPY_STRING(port.driver, basename(target));
+
+	snprintf(path, sizeof(path), DEVICES "/%s/ports", device);
+	r = open_listing(path, &dir);
+	while (dir && (entry = readdir(dir))) {
+		struct sysfs_port *more;
+		struct stat st;
+
+		/* Port 0 is a switch's management port. */
+		port.name.port = (unsigned)strtoul(entry->d_name, NULL, 10);
+		snprintf(path, sizeof(path), "%s/state", entry->d_name);
+		if (port.name.port == 0 || fstatat(dirfd(dir), path, &st, 0) < 0)
+			continue;
+		more = reallocarray(list->ports, list->count + 1, sizeof(*more));
+		if (!more)
+			return -ENOMEM;
+		port.inode = st.st_ino;
+		list->ports = more;
+		list->ports[list->count++] = port;
+	}
+	return r;
+}
+
+static int name_uverbs(struct listing *list)
+{
+	AUTO_CLOSEDIR DIR *dir = NULL;
+	int r = open_listing(UVERBS, &dir);
+	struct dirent *entry;
+
+	while (dir && (entry = readdir(dir))) {
+		char path[PATH_MAX], device[DEVICE_NAME_SIZE + 1];
+		ssize_t n;
+
+		snprintf(path, sizeof(path), "%s/ibdev", entry->d_name);
+		n = file_read_line(dirfd(dir), path, device, sizeof(device));
+		if (n == -EMFILE || n == -ENFILE || n == -ENOMEM)
+			return (int)n;
+		for (int i = 0; i < list->count; i++)
+			if (strcmp(list->ports[i].name.device, device) == 0)
+				COPY_STRING(list->ports[i].uverbs, entry->d_name);
+	}
+	return r;
+}
+
+static int compare_ports(const void *a, const void *b)
+{
+	const struct portname *x = &((const struct sysfs_port *)a)->name;
+	const struct portname *y = &((const struct sysfs_port *)b)->name;
+
+	return strverscmp(x->device, y->device) ?: (x->port > y->port) - (x->port < y->port);
+}
+
+int sysfs_list_ports(struct sysfs_port **out)
+{
+	struct listing list = { 0 };
+	AUTO_CLOSEDIR DIR *dir = NULL;
+	int r = open_listing(DEVICES, &dir);
+	struct dirent *entry;
+
+	while (r == 0 && dir && (entry = readdir(dir)))
+		if (entry->d_name[0] != '.')
+			r = list_device(&list, entry->d_name);
+	if (r == 0)
+		r = name_uverbs(&list);
+	if (r < 0) {
+		free(list.ports);
+		return r;
+	}
+	if (list.count)
+		qsort(list.ports, list.count, sizeof(*list.ports), compare_ports);
+	*out = list.ports;
+	return list.count;
+}
+
+int sysfs_open(const struct portname *port, const char *file)
+{
+	char path[256];
+	int fd;
+
+	snprintf(path, sizeof(path), DEVICES "/%s/ports/%u/%s", port->device, port->port, file);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? negative_errno() : fd;
+}
+
+/* The names after the numbers vary, and Omni-Path's states have none. -EBADMSG: no number. */
+static int64_t read_number(int fd, int base)
+{
+	char text[64], *end;
+	ssize_t n = pread(fd, text, sizeof(text) - 1, 0);
+	long long number;
+
+	if (n < 0)
+		return negative_errno();
+	text[n] = '\0';
+	number = strtoll(text, &end, base);
+	return end == text || number < 0 ? -EBADMSG : number;
+}
+
+static int64_t read_named_number(const struct portname *port, const char *file)
+{
+	AUTO_CLOSE int fd = sysfs_open(port, file);
+
+	return fd < 0 ? fd : read_number(fd, 10);
+}
+
+static int as_state(int64_t number)
+{
+	enum {
+		ACTIVE_DEFER = 5
+	}; /* an Active link riding out an error */
+
+	if (number == ACTIVE_DEFER)
+		return PORT_ACTIVE;
+	return number == -EBADMSG || number > PORT_ACTIVE ? PORT_UNKNOWN : (int)number;
+}
+
+int sysfs_read_state(int fd)
+{
+	return as_state(read_number(fd, 10));
+}
+
+int64_t sysfs_read_lid(int fd)
+{
+	return read_number(fd, 16);
+}
+
+int sysfs_port_state(const struct portname *port)
+{
+	return as_state(read_named_number(port, "state"));
+}
+
+const char *sysfs_physical_state(const struct portname *port)
+{
+	static const char *const names[] = {
+		[1] = "Sleep",    [2] = "Polling", [3] = "Disabled",
+		[4] = "Training", [5] = "LinkUp",  [6] = "ErrorRecovery",
+		[7] = "Test",     [9] = "Offline", [11] = "Test",
+	};
+	int64_t number = read_named_number(port, "phys_state");
+
+	if (number < 0 || number >= (int64_t)ARRAY_SIZE(names) || !names[number])
+		return "unknown";
+	return names[number];
+}
+
+int64_t sysfs_link_downed(const struct portname *port)
+{
+	int64_t count = read_named_number(port, "counters/link_downed");
+
+	/* Soft-RoCE has only the second. */
+	return count == -ENOENT ? read_named_number(port, "hw_counters/link_downed") : count;
+}

@@ -1,0 +1,33 @@
+/* RDMA ports as sysfs shows them. Reading sysfs pins no driver. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/port.h"
+#include "common/portname.h"
+
+struct sysfs_port {
+	struct portname name;
+	uint64_t inode;  /* of its state file: the same after a rename, new after a reload */
+	char driver[32]; /* "hfi1", "ib_qib"; empty for a software device */
+	char uverbs[32]; /* "uverbs0"; empty if it has none */
+};
+
+/* Lists every port, sorted by name, in a new array. Asks no driver. Returns the count or -errno. */
+int sysfs_list_ports(struct sysfs_port **out);
+
+/* Opens one of a port's files. The descriptor outlasts a rename. */
+int sysfs_open(const struct portname *port, const char *file);
+
+/* These ask the driver, and return -errno once the device is gone. */
+int sysfs_read_state(int fd); /* an enum port_state */
+int64_t sysfs_read_lid(int fd);
+
+/* The same by name. */
+int sysfs_port_state(const struct portname *port);
+
+/* "Polling", "Disabled" and so on; "unknown" if it cannot be read. */
+const char *sysfs_physical_state(const struct portname *port);
+
+/* On hfi1 this can wait a second for the firmware, and log an error: never call it on a timer. */
+int64_t sysfs_link_downed(const struct portname *port);

@@ -1,0 +1,139 @@
+#include "ranks/ranks.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include "common/proc.h"
+#include "common/util.h"
+
+/* Death can come between any two stores, so the compiler must keep them in order. */
+#define IN_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+static void record(void *data, unsigned slot, const struct rank_memory *memory, bool held)
+{
+	struct ledger_rank *entry = &((struct ranks *)data)->ledger->ranks[slot];
+
+	entry->memory = *memory;
+	IN_ORDER();
+	entry->held = held;
+	IN_ORDER();
+}
+
+static int send_signal(void *data, unsigned slot, int signal)
+{
+	struct ranks *r = data;
+
+	return proc_signal(r->handles[slot], r->ledger->ranks[slot].pid, signal);
+}
+
+static void take_spare(struct ranks *r)
+{
+	if (r->spare_fd < 0)
+		r->spare_fd = open("/proc", O_PATH | O_CLOEXEC);
+}
+
+/* By PID, which may have been reused: but then whatever we decide goes to a dead handle. */
+static int read_status(void *data, unsigned slot, struct proc_status *out)
+{
+	struct ranks *r = data;
+	char path[32];
+	int result;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", r->ledger->ranks[slot].pid);
+	result = proc_read_status(AT_FDCWD, path, out);
+	if ((result == -EMFILE || result == -ENFILE) && r->spare_fd >= 0) {
+		close(r->spare_fd);
+		r->spare_fd = -1;
+		result = proc_read_status(AT_FDCWD, path, out);
+	}
+	take_spare(r);
+	/* Only the handle can say that it is gone; /proc may be hiding it. */
+	if (result == -ESRCH && send_signal(r, slot, 0) != -ESRCH)
+		return -ENOENT;
+	return result;
+}
+
+static int read_thread(int dir, const char *tid)
+{
+	struct proc_status status;
+	char path[32];
+	int r;
+
+	snprintf(path, sizeof(path), "%.20s/status", tid);
+	r = proc_read_status(dir, path, &status);
+	if (r < 0)
+		return r == -ESRCH ? THREADS_EXITED : r;
+	if (status.state == 't' || status.traced)
+		return THREADS_TRACED;
+	if (status.state == 'T')
+		return THREADS_STOPPED;
+	return status.state == 'Z' || status.state == 'X' ? THREADS_EXITED : THREADS_RUNNING;
+}
+
+/* With getdents, since opendir() allocates. */
+static int read_threads(void *data, unsigned slot)
+{
+	struct ranks *r = data;
+	_Alignas(struct dirent64) char entries[2048];
+	AUTO_CLOSE int dir = -1;
+	int highest = THREADS_EXITED;
+	char path[32];
+	long n;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", r->ledger->ranks[slot].pid);
+	dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (dir < 0)
+		return proc_errno();
+	while ((n = syscall(SYS_getdents64, dir, entries, sizeof(entries))) > 0) {
+		for (long at = 0; at < n;) {
+			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+			int state = entry->d_name[0] == '.' ? THREADS_EXITED
+							    : read_thread(dir, entry->d_name);
+
+			if (state < 0 || state >= THREADS_STOPPED)
+				return state;
+			highest = MAX(highest, state);
+			at += entry->d_reclen;
+		}
+	}
+	return n < 0 ? proc_errno() : highest;
+}
+
+struct hands ranks_init(struct ranks *r, struct ledger_file *ledger)
+{
+	r->ledger = ledger;
+	r->spare_fd = -1;
+	take_spare(r);
+	return (struct hands){ record, send_signal, read_status, read_threads, r };
+}
+
+void ranks_enter(struct ranks *r, unsigned slot, pid_t pid, uint64_t start_ticks, int handle)
+{
+	struct ledger_file *ledger = r->ledger;
+
+	for (; ledger->rank_end <= slot; ledger->rank_end++) {
+		ledger->ranks[ledger->rank_end].pid = 0;
+		IN_ORDER();
+	}
+	ledger->ranks[slot] = (struct ledger_rank){ .start_ticks = start_ticks };
+	IN_ORDER();
+	ledger->ranks[slot].pid = pid;
+	r->handles[slot] = handle;
+}
+
+int ranks_inherit(struct ranks *r, unsigned slot)
+{
+	const struct ledger_rank *entry = &r->ledger->ranks[slot];
+	int handle = entry->pid > 0 ? proc_pin_started(entry->pid, entry->start_ticks) : -ESRCH;
+
+	if (handle == -ESRCH)
+		ranks_erase(r, slot);
+	r->handles[slot] = handle;
+	return handle;
+}
+
+void ranks_erase(struct ranks *r, unsigned slot)
+{
+	r->ledger->ranks[slot].pid = 0;
+	r->handles[slot] = -1;
+}

@@ -1,0 +1,28 @@
+/*
+ * The ranks we know, by slot: a handle on each and its place in the ledger. Nothing here waits on a
+ * process or a file system, or allocates.
+ */
+#pragma once
+
+#include "common/hands.h"
+#include "ranks/ledger.h"
+
+struct ranks {
+	struct ledger_file *ledger;
+	int spare_fd; /* given up to read /proc when descriptors have run out */
+	int handles[RANKS_MAX];
+};
+
+/* Returns the hands that act on these ranks. */
+struct hands ranks_init(struct ranks *r, struct ledger_file *ledger);
+
+/* Enters a process in a free slot. The handle, from proc_pin(), stays the caller's to close. */
+void ranks_enter(struct ranks *r, unsigned slot, pid_t pid, uint64_t start_ticks, int handle);
+
+/*
+ * Takes a handle on the process that a predecessor left in this slot, and returns it for the caller
+ * to close. -ESRCH: there is none, or it is gone, and the slot is now free. May block.
+ */
+int ranks_inherit(struct ranks *r, unsigned slot);
+
+void ranks_erase(struct ranks *r, unsigned slot);
