@@ -25,14 +25,22 @@ libnl = dependency('libnl-3.0')
 libsystemd = dependency('libsystemd', version: '>= 239')
 verbs = dependency('libibverbs')
 
-foreach part : ['common', 'core', 'ranks', 'ports', 'discover', 'routes']
+foreach part : ['common', 'core', 'ranks', 'ports', 'discover', 'daemon', 'cli', 'routes']
   subdir('src' / part)
 endforeach
+
+configure_file(input: 'systemd/psm-quiesced.service.in', output: 'psm-quiesced.service',
+               configuration: {'bindir': prefix / get_option('bindir'),
+                               'sbindir': prefix / get_option('sbindir')},
+               install_dir: get_option('unitdir'))
+
+install_data('conf/psm-quiesce.conf', 'conf/omni-path.conf',
+             install_dir: get_option('datadir') / 'psm-quiesce')
 
 if get_option('tests')
   cmocka = dependency('cmocka')
   tests = include_directories('tests')
-  foreach part : ['unit', 'routes', 'fuzz']
+  foreach part : ['standin', 'unit', 'routes', 'fuzz']
     subdir('tests' / part)
   endforeach
 endif

@@ -6,6 +6,9 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config scdoc libibverbs-dev libsystemd-dev
 	libinih-dev libjansson-dev libnl-3-dev libcmocka-dev)
 
+# shellcheck disable=SC2034
+SANDBOX_PACKAGES=(python3 util-linux mount)
+
 say() {
 	printf '== %s\n' "$*" >&2
 }

@@ -13,7 +13,7 @@
 #include "common/thread.h"
 
 #define QUEUE_BYTES_MAX (1024 * 1024)
-#define FIELDS_MAX 24
+#define FIELDS_MAX 512
 
 struct record {
 	STAILQ_ENTRY(record) link;

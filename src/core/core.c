@@ -256,6 +256,7 @@ static bool decide(struct core *c, struct core_rank *r, uint64_t now_usec)
 		signalled = let_run(c, r, now_usec);
 	r->waits_for = waits_for;
 	r->on_hold = on_hold;
+	r->in_grace = in_grace && is_involved(r);
 	if (wanted)
 		signalled = keep_stopped(c, r, now_usec);
 	r->wanted = wanted;
@@ -266,7 +267,7 @@ static bool decide(struct core *c, struct core_rank *r, uint64_t now_usec)
 
 	r->next_usec = on_hold ? hold_usec : cycle_usec;
 	c->pass_usec = MIN(c->pass_usec, MIN(cycle_usec, r->next_usec));
-	if (in_grace && is_involved(r)) {
+	if (r->in_grace) {
 		r->next_usec = grace_usec;
 		c->pass_usec = MIN(c->pass_usec, grace_usec);
 	}

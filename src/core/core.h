@@ -26,9 +26,10 @@ struct core_rank {
 	uint64_t next_usec; /* when its next stop or resume is due, or USEC_NEVER */
 	pid_t pid;          /* 0: the slot is empty */
 	uint16_t job;
-	bool placed;  /* false while it is known only from the ledger */
-	bool on_hold; /* at the last step */
-	bool wanted;  /* stopped, by the policy of the last step */
+	bool placed;   /* false while it is known only from the ledger */
+	bool on_hold;  /* at the last step */
+	bool in_grace; /* likewise */
+	bool wanted;   /* stopped, by the policy of the last step */
 };
 
 struct core_job {

@@ -22,6 +22,15 @@ static void count_node(const struct node *node, struct findings *f)
 	f->ports |= node->ports;
 }
 
+/* A container runtime's O_PATH descriptor names the node without opening it. Its link has no mode.
+ */
+static bool is_really_open(int files, const char *name)
+{
+	struct stat link;
+
+	return fstatat(files, name, &link, AT_SYMLINK_NOFOLLOW) == 0 && (link.st_mode & S_IRWXU);
+}
+
 /* Matches by device number, so that containers count. Returns how many files are open. */
 static int find_nodes(int dir, const struct rules *rules, struct findings *f)
 {
@@ -42,7 +51,9 @@ static int find_nodes(int dir, const struct rules *rules, struct findings *f)
 		    !S_ISCHR(st.stx_mode))
 			continue;
 		for (int i = 0; i < rules->node_count; i++)
-			if (rules->nodes[i].number == makedev(st.stx_rdev_major, st.stx_rdev_minor))
+			if (rules->nodes[i].number ==
+				    makedev(st.stx_rdev_major, st.stx_rdev_minor) &&
+			    is_really_open(dirfd(files), entry->d_name))
 				count_node(&rules->nodes[i], f);
 	}
 	return count;

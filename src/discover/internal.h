@@ -23,7 +23,7 @@ struct tracked {
 	bool again;            /* something happened after the inspection in progress began */
 	bool awaited;          /* by the sweep */
 	bool report;           /* even if its findings are the same as before */
-	TAILQ_ENTRY(entry) all, waiting;
+	TAILQ_ENTRY(tracked) all, waiting;
 };
 
 TAILQ_HEAD(tracked_list, tracked);

@@ -1,0 +1,16 @@
+/* Calls to the daemon, each with its own deadline. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/json.h"
+#include "common/limits.h"
+
+/*
+ * Takes the request, and returns 0 with a new *reply, which may have an "error". -ENOENT: no daemon
+ * is running. -ETIMEDOUT: it did not answer in time.
+ */
+int client_call(json_t *request, uint64_t limit_usec, json_t **reply);
+
+/* A job ID as the daemon knows it, from any bytes. False if it is empty or too long. */
+bool client_job_id(const char *given, char id[static JOB_ID_SIZE]);

@@ -1,0 +1,185 @@
+/* psm-quiesce: the commands, and how each ends. */
+#include <err.h>
+#include <string.h>
+
+#include "cli/arguments.h"
+#include "cli/client.h"
+#include "cli/readiness.h"
+#include "cli/rescue.h"
+#include "cli/show.h"
+#include "common/paths.h"
+#include "common/timespan.h"
+#include "common/util.h"
+
+static int ask(const struct arguments *a, json_t **reply)
+{
+	json_t *request = json_pack("{s:s, s:s*, s:s*, s:s*}", "command", a->command->name, "job",
+				    a->job[0] ? a->job : NULL, "sluid",
+				    a->sluid[0] ? a->sluid : NULL, "mode", a->mode);
+	char port[PORTNAME_SIZE];
+
+	if (a->given & ARG_PORT)
+		json_object_set_new(request, "port", json_string(portname_format(port, &a->port)));
+	if (a->given & ARG_PID)
+		json_object_set_new(request, "pid", json_integer(a->pid));
+	if (a->given & ARG_FOR)
+		json_object_set_new(request, "for_usec", json_integer((json_int_t)a->span_usec));
+	if (a->json)
+		json_object_set_new(request, "ranks", json_true());
+	return client_call(request, a->command->limit_seconds * USEC_PER_SEC, reply);
+}
+
+/* Returns the daemon's reply, or exits with what went wrong. */
+static json_t *ask_or_exit(const struct arguments *a)
+{
+	json_t *reply;
+	int r = ask(a, &reply);
+
+	if (r == -ENOENT)
+		errx(EXIT_FAILURE,
+		     "the daemon is not running; systemctl start psm-quiesced starts it");
+	if (r == -ETIMEDOUT)
+		errx(EXIT_FAILURE,
+		     "the daemon did not answer within %u s; see systemctl status "
+		     "psm-quiesced, and psm-quiesce resume-all works without it",
+		     a->command->limit_seconds);
+	if (r < 0)
+		errx(EXIT_FAILURE,
+		     "cannot talk to the daemon: %s; see systemctl status psm-quiesced",
+		     strerror(-r));
+	if (json_object_get(reply, "error"))
+		errx(EXIT_FAILURE, "%s", json_text(reply, "error"));
+	return reply;
+}
+
+static void print_json(const json_t *value)
+{
+	json_dumpf(value, stdout, JSON_FLAGS);
+	putchar('\n');
+}
+
+static int report(const struct arguments *a, json_t *reply, bool success)
+{
+	if (a->json)
+		print_json(reply);
+	else if (a->given & ARG_BRIEF)
+		show_status_line(reply);
+	else if (a->command->show)
+		a->command->show(reply);
+	json_decref(reply);
+	return success ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run_plain(const struct arguments *a)
+{
+	return report(a, ask_or_exit(a), true);
+}
+
+static int run_ps(const struct arguments *a)
+{
+	json_t *reply = ask_or_exit(a);
+	bool found = !a->pid || json_array_size(json_object_get(reply, "processes"));
+
+	if (!found && !a->json)
+		errx(EXIT_FAILURE,
+		     "PID %d is not a rank: it has no RDMA node open, or does not exist%s", a->pid,
+		     geteuid() == 0 ? "" : ", or is not yours");
+	return report(a, reply, found);
+}
+
+static int run_events(const struct arguments *a)
+{
+	json_t *reply = ask_or_exit(a), *event;
+	size_t i;
+
+	if (!a->json)
+		return report(a, reply, true);
+	json_array_foreach(json_object_get(reply, "events"), i, event)
+		print_json(event);
+	json_decref(reply);
+	return EXIT_SUCCESS;
+}
+
+static int run_readiness(const struct arguments *a)
+{
+	json_t *result = readiness_judge(&(struct readiness_query){
+		.config = a->config,
+		.port = a->given & ARG_PORT ? &a->port : NULL,
+		.with_flapping = !(a->given & ARG_TIMEOUT),
+		.wait_usec = a->span_usec,
+	});
+
+	return report(a, result, json_flag(result, "healthy"));
+}
+
+static int run_hold(const struct arguments *a)
+{
+	json_t *reply = ask_or_exit(a);
+
+	return report(a, reply,
+		      json_flag(reply, "swept") &&
+			      !json_array_size(json_object_get(reply, "left_running")));
+}
+
+static int run_resume_all(const struct arguments *a)
+{
+	json_t *reply;
+	int r;
+
+	if (geteuid() != 0)
+		errx(EXIT_FAILURE, "only root may use resume-all");
+	r = ask(a, &reply);
+	if (r == -ETIMEDOUT)
+		warnx("the daemon does not answer, so its ranks are resumed from the ledger; "
+		      "restart it");
+	if (r < 0 || json_object_get(reply, "error")) {
+		json_decref(reply);
+		if ((r = rescue_ranks(&reply)) < 0)
+			errx(EXIT_FAILURE, "cannot read " LEDGER_PATH ": %s", strerror(-r));
+	}
+	return report(a, reply,
+		      !json_count(reply, "still_stopped") && !json_flag(reply, "damaged"));
+}
+
+static const struct command commands[] = {
+	{ "status", "[--brief]", "ports, jobs, what is next, the last outage", ARG_BRIEF, 0,
+	  run_plain, show_status, 5 },
+	{ "ps", "[PID]", "who has an RDMA node open: a rank, or why not", ARG_PID, 0, run_ps,
+	  show_processes, 12 },
+	{ "events", "[--job ID]", "the last 1,000 transitions", ARG_JOB, 0, run_events, show_events,
+	  5 },
+	{ "check", "", "fail if a required port is down or has flapped", ARG_CONFIG, 0,
+	  run_readiness, show_readiness, 0 },
+	{ "clear", "PORT", "forget a port's history after a repair", ARG_PORT, ARG_PORT, run_plain,
+	  show_clear, 5 },
+	{ "wait-active", "[PORT] --timeout SPAN", "wait until the ports are Active",
+	  ARG_PORT | ARG_TIMEOUT | ARG_CONFIG, ARG_TIMEOUT, run_readiness, show_readiness, 0 },
+	{ "hold", "--for SPAN [--job ID]", "stop ranks before planned work", ARG_FOR | ARG_JOB,
+	  ARG_FOR, run_hold, show_hold, 12 },
+	{ "release", "[--job ID]", "end a hold or a drill", ARG_JOB, 0, run_plain, show_release,
+	  5 },
+	{ "drill", "PORT --for SPAN [--job ID]", "rehearse an outage on a healthy link",
+	  ARG_PORT | ARG_FOR | ARG_JOB, ARG_PORT | ARG_FOR, run_plain, show_drill, 5 },
+	{ "mode", "[enforce|observe|default]", "show or set the mode; observe signals nobody",
+	  ARG_MODE, 0, run_plain, show_mode, 5 },
+	{ "reload", "", "read the settings again", 0, 0, run_plain, show_reload, 12 },
+	{ "resume-all", "", "resume every rank, with or without the daemon", 0, 0, run_resume_all,
+	  show_resume_all, 3 },
+	{ "job-start", "ID [--sluid SLUID]", "for a prolog: a job is starting", ARG_ID | ARG_SLUID,
+	  ARG_ID, run_plain, NULL, 1 },
+	{ "job-end", "ID [--sluid SLUID]", "for an epilog: log and print the job's outages",
+	  ARG_ID | ARG_SLUID, ARG_ID, run_plain, show_message, 1 },
+	{ 0 },
+};
+
+int main(int argc, char **argv)
+{
+	struct arguments a;
+	int status;
+
+	arguments_parse(argc, argv, commands, &a);
+	status = a.command->run(&a);
+	if (fflush(stdout) != 0)
+		err(EXIT_FAILURE, "cannot write the output");
+	return status;
+}

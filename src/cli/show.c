@@ -1,0 +1,160 @@
+#include "cli/show.h"
+
+#include <string.h>
+
+#include "cli/table.h"
+
+#define NAMED_MAX 16
+
+static const char *or_dash(const char *text)
+{
+	return text[0] ? text : "-";
+}
+
+static void add_ports(struct table *t, const json_t *ports)
+{
+	char text[256] = "";
+	json_t *port;
+	size_t i;
+
+	json_array_foreach(ports, i, port)
+		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s", i ? "," : "",
+			 json_string_value(port));
+	table_add(t, PLAIN, "%s", or_dash(text));
+}
+
+void show_processes(const json_t *reply)
+{
+	const json_t *processes = json_object_get(reply, "processes");
+	struct table t;
+	json_t *p;
+	size_t i;
+
+	if (json_array_size(processes) == 0) {
+		puts(geteuid() == 0 ? "No process has an RDMA node open."
+				    : "No process of yours has an RDMA node open.");
+		return;
+	}
+	table_start(&t, "PID UID NAME JOB LIBRARY PORTS VERDICT");
+	json_array_foreach(processes, i, p) {
+		table_add(&t, PLAIN, "%lld", json_count(p, "pid"));
+		table_add(&t, PLAIN, "%lld", json_count(p, "uid"));
+		table_add(&t, PLAIN, "%s", or_dash(json_text(p, "name")));
+		table_add(&t, PLAIN, "%s", or_dash(json_text(p, "job")));
+		table_add(&t, PLAIN, "%s", or_dash(json_text(p, "library")));
+		add_ports(&t, json_object_get(p, "ports"));
+		if (json_flag(p, "rank"))
+			table_add(&t, json_flag(p, "stopped") ? YELLOW : GREEN, "rank, %s",
+				  json_text(p, "state"));
+		else
+			table_add(&t, PLAIN, "%s", json_text(p, "reason"));
+	}
+	table_finish(&t);
+}
+
+void show_events(const json_t *reply)
+{
+	json_t *event;
+	size_t i;
+
+	json_array_foreach(json_object_get(reply, "events"), i, event)
+		printf("%s  %s\n", json_text(event, "time"), json_text(event, "message"));
+}
+
+void show_readiness(const json_t *reply)
+{
+	bool healthy = json_flag(reply, "healthy");
+
+	print_coloured(healthy ? GREEN : RED, healthy ? "OK" : "FAIL");
+	printf(": %s\n", json_text(reply, "message"));
+}
+
+void show_hold(const json_t *reply)
+{
+	const json_t *running = json_object_get(reply, "left_running");
+	long long stopped = json_count(reply, "stopped");
+	json_t *p;
+	size_t i;
+
+	printf("%lld rank%s stopped", stopped, plural(stopped));
+	if (json_array_size(running))
+		printf("; %zu left running:", json_array_size(running));
+	json_array_foreach(running, i, p) {
+		if (i == NAMED_MAX) {
+			printf(", and more, which --json names");
+			break;
+		}
+		printf("%s %lld %s (%s)", i ? "," : "", json_count(p, "pid"), json_text(p, "name"),
+		       json_text(p, "reason"));
+	}
+	puts(json_flag(reply, "swept") ? "" : "; the search for more did not finish in time");
+}
+
+static void print_resumed(const json_t *reply)
+{
+	long long resumed = json_count(reply, "resumed"),
+		  stopped = json_count(reply, "still_stopped");
+
+	printf("%lld rank%s resumed", resumed, plural(resumed));
+	if (stopped)
+		printf("; %lld still stopped", stopped);
+}
+
+void show_release(const json_t *reply)
+{
+	size_t holds = json_array_size(json_object_get(reply, "holds"));
+
+	if (!json_flag(reply, "ended_hold") && !json_flag(reply, "ended_drill"))
+		printf("No such hold or drill; ");
+	print_resumed(reply);
+	if (holds)
+		printf("; %zu other hold%s in force, which status lists", holds,
+		       plural((long long)holds));
+	putchar('\n');
+}
+
+void show_resume_all(const json_t *reply)
+{
+	long long theirs = json_count(reply, "theirs");
+
+	print_resumed(reply);
+	if (theirs)
+		printf("; %lld left to whoever else stopped them", theirs);
+	if (json_flag(reply, "damaged"))
+		printf("; the ledger is damaged, so start the daemon, which resumes every stopped "
+		       "rank");
+	putchar('\n');
+}
+
+void show_drill(const json_t *reply)
+{
+	long long ranks = json_count(reply, "ranks");
+
+	printf("Drill begun on %s: %lld rank%s %s; psm-quiesce release ends it early\n",
+	       json_text(reply, "ports"), ranks, plural(ranks),
+	       strcmp(json_text(reply, "mode"), "observe") == 0 ? "would be stopped" : "stopped");
+}
+
+void show_mode(const json_t *reply)
+{
+	printf("Mode %s, %s\n", json_text(reply, "mode"),
+	       strcmp(json_text(reply, "mode_from"), "command") == 0
+		       ? "set by command until psm-quiesce mode default or a reboot"
+		       : "from the settings");
+}
+
+void show_reload(const json_t *reply)
+{
+	printf("Settings reloaded. ");
+	show_mode(reply);
+}
+
+void show_clear(const json_t *reply)
+{
+	printf("Cleared the history of %s\n", json_text(reply, "cleared"));
+}
+
+void show_message(const json_t *reply)
+{
+	puts(json_text(reply, "message"));
+}

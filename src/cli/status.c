@@ -1,0 +1,195 @@
+/* psm-quiesce status, as text. */
+#include <string.h>
+
+#include "cli/readiness.h"
+#include "cli/show.h"
+#include "cli/table.h"
+#include "common/timespan.h"
+#include "ports/sysfs.h"
+
+/* To its two largest units: "4s", "3min 20s", "12d 4h". */
+static char *roughly(char out[static TIMESPAN_SIZE], double seconds)
+{
+	uint64_t usec = (uint64_t)(seconds * USEC_PER_SEC);
+	uint64_t unit = usec >= USEC_PER_DAY    ? USEC_PER_HOUR
+			: usec >= USEC_PER_HOUR ? USEC_PER_MIN
+			: usec >= USEC_PER_SEC  ? USEC_PER_SEC
+						: USEC_PER_MSEC;
+
+	return timespan_format(out, (usec + unit / 2) / unit * unit);
+}
+
+static void add_port(struct table *t, const json_t *port)
+{
+	struct portname name = { .port = (unsigned)json_count(port, "port") };
+	const char *state = json_text(port, "state"), *physical;
+	bool active = strcmp(state, "active") == 0, seen = json_flag(port, "seen_active");
+	char span[TIMESPAN_SIZE];
+
+	COPY_STRING(name.device, json_text(port, "device"));
+	table_add(t, PLAIN, "%s:%u", name.device, name.port);
+	table_add(t, active ? GREEN : seen ? RED : PLAIN, "%s", state);
+	table_add(t, PLAIN, "%s", roughly(span, json_seconds(port, "seconds")));
+	table_add(t, PLAIN, "%lld", json_count(port, "outages"));
+	table_add(t, PLAIN, "%lld", json_count(port, "ranks"));
+
+	if (json_flag(port, "drill")) {
+		table_add(t, YELLOW, "drill, %s left",
+			  roughly(span, json_seconds(port, "drill_seconds_left")));
+	} else if (!active) {
+		physical = sysfs_physical_state(&name);
+		table_add(t, PLAIN, "%s%s: %s", json_flag(port, "flapping") ? "flapping; " : "",
+			  physical,
+			  seen ? readiness_likely_cause(state, physical) : "never seen active");
+	} else {
+		table_add(t, RED, "%s",
+			  json_flag(port, "flapping") ? "flapping; clear it after repair" : "");
+	}
+}
+
+static void print_ports(const json_t *reply)
+{
+	const json_t *ports = json_object_get(reply, "ports"),
+		     *missing = json_object_get(reply, "missing");
+	struct table t;
+	json_t *port;
+	size_t i;
+
+	if (json_array_size(ports) + json_array_size(missing) == 0) {
+		puts("No RDMA port. One that appears will be watched.");
+		return;
+	}
+	table_start(&t, "PORT STATE FOR OUTAGES RANKS NOTE");
+	json_array_foreach(ports, i, port)
+		add_port(&t, port);
+	json_array_foreach(missing, i, port) {
+		table_add(&t, PLAIN, "%s", json_string_value(port));
+		table_add(&t, RED, "missing");
+		for (int column = 0; column < 3; column++)
+			table_add(&t, PLAIN, "-");
+		table_add(&t, PLAIN, "its device has gone");
+	}
+	table_finish(&t);
+}
+
+static void add_next(struct table *t, const json_t *job)
+{
+	const json_t *next = json_object_get(job, "next");
+	const char *action = json_text(next, "action"), *state = json_text(job, "state");
+	const char *or_sooner =
+		strcmp(json_text(job, "cause"), "link") == 0 ? ", or on Active" : "";
+	char span[TIMESPAN_SIZE];
+
+	roughly(span, json_seconds(next, "seconds"));
+	if (strcmp(action, "resume") == 0)
+		table_add(t, PLAIN, "resume in %s%s", span, or_sooner);
+	else if (action[0])
+		table_add(t, PLAIN, "%s in %s",
+			  strcmp(action, "stop") == 0        ? "stop"
+			  : strcmp(action, "hold-ends") == 0 ? "hold ends"
+							     : "wake_grace ends",
+			  span);
+	else if (strcmp(state, "theirs") == 0)
+		table_add(t, PLAIN, "whoever stopped it resumes it");
+	else
+		table_add(t, PLAIN, "%s",
+			  strcmp(state, "released") == 0 ? "left alone until Active" : "");
+}
+
+static void print_jobs(const json_t *jobs)
+{
+	struct table t;
+	json_t *job;
+	size_t i;
+
+	table_start(&t, "JOB RANKS STOPPED STATE NEXT");
+	json_array_foreach(jobs, i, job) {
+		const char *cause = json_text(job, "cause");
+
+		table_add(&t, PLAIN, "%s", json_text(job, "job")[0] ? json_text(job, "job") : "-");
+		table_add(&t, PLAIN, "%lld", json_count(job, "ranks"));
+		table_add(&t, PLAIN, "%lld", json_count(job, "stopped"));
+		table_add(&t, cause[0] ? YELLOW : PLAIN, "%s%s%s%s", json_text(job, "state"),
+			  cause[0] ? " (" : "", cause, cause[0] ? ")" : "");
+		add_next(&t, job);
+	}
+	table_finish(&t);
+}
+
+static void print_timeline(const json_t *timeline, long long omitted)
+{
+	const int date = strlen("2027-01-02"), time = strlen("14:03:04.005");
+	json_t *event;
+	size_t i;
+
+	printf("Last outage, from %.*s UTC:\n", date,
+	       json_text(json_array_get(timeline, 0), "time"));
+	json_array_foreach(timeline, i, event) {
+		const char *stamp = json_text(event, "time");
+
+		if (json_flag(event, "after_gap"))
+			printf("  %-*s  %lld more; psm-quiesce events has them\n", time, "...",
+			       omitted);
+		printf("  %.*s  %s\n", time, stamp + MIN(strlen(stamp), (size_t)date + 1),
+		       json_text(event, "message"));
+	}
+}
+
+static void print_mode(const json_t *reply)
+{
+	bool observing = strcmp(json_text(reply, "mode"), "observe") == 0;
+
+	print_coloured(observing ? YELLOW : PLAIN, json_text(reply, "mode"));
+	if (strcmp(json_text(reply, "mode_from"), "command") == 0)
+		printf(" (set by command)");
+}
+
+void show_status(const json_t *reply)
+{
+	const json_t *jobs = json_object_get(reply, "jobs"),
+		     *timeline = json_object_get(reply, "timeline");
+	char span[TIMESPAN_SIZE];
+	json_t *item;
+	size_t i;
+
+	printf("Mode:  ");
+	print_mode(reply);
+	printf("\nRanks: %lld known, %lld stopped\n", json_count(reply, "ranks_known"),
+	       json_count(reply, "ranks_stopped"));
+	json_array_foreach(json_object_get(reply, "holds"), i, item)
+		printf("Hold:  %s%s, %s left\n", json_text(item, "job")[0] ? "job " : "the node",
+		       json_text(item, "job"), roughly(span, json_seconds(item, "seconds_left")));
+	json_array_foreach(json_object_get(reply, "warnings"), i, item) {
+		print_coloured(RED, "Warning: ");
+		puts(json_string_value(item) ?: "");
+	}
+
+	putchar('\n');
+	print_ports(reply);
+	if (json_array_size(jobs)) {
+		putchar('\n');
+		print_jobs(jobs);
+	}
+	if (json_array_size(timeline)) {
+		putchar('\n');
+		print_timeline(timeline, json_count(reply, "timeline_omitted"));
+	}
+}
+
+void show_status_line(const json_t *reply)
+{
+	json_t *item;
+	size_t i;
+
+	print_mode(reply);
+	json_array_foreach(json_object_get(reply, "ports"), i, item)
+		printf("; %s:%lld %s%s%s", json_text(item, "device"), json_count(item, "port"),
+		       json_text(item, "state"), json_flag(item, "flapping") ? ", flapping" : "",
+		       json_flag(item, "drill") ? ", drill" : "");
+	json_array_foreach(json_object_get(reply, "missing"), i, item)
+		printf("; %s missing", json_string_value(item));
+	printf("; %lld of %lld ranks stopped%s%s\n", json_count(reply, "ranks_stopped"),
+	       json_count(reply, "ranks_known"),
+	       json_array_size(json_object_get(reply, "holds")) ? "; on hold" : "",
+	       json_array_size(json_object_get(reply, "warnings")) ? "; has warnings" : "");
+}

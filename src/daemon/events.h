@@ -1,0 +1,56 @@
+/* Tells of one transition, in the journal and the history alike. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "common/limits.h"
+#include "common/util.h"
+
+struct daemon;
+
+enum event_kind {
+	EVENT_PORT_FOUND,
+	EVENT_PORT_DOWN,
+	EVENT_PORT_STATE,
+	EVENT_PORT_ACTIVE,
+	EVENT_PORT_BOUNCE,
+	EVENT_PORT_STALE_ERROR,
+	EVENT_PORT_FLAPPING,
+	EVENT_PORT_CLEARED,
+	EVENT_PORT_RENAMED,
+	EVENT_PORT_GONE,
+	EVENT_STOP,
+	EVENT_RESUME,
+	EVENT_RELEASED,
+	EVENT_YIELD,
+	EVENT_UNCONFIRMED,
+	EVENT_REFUSED,
+	EVENT_HOLD,
+	EVENT_DRILL,
+	EVENT_RELEASE,
+	EVENT_MODE,
+	EVENT_RELOAD,
+	EVENT_RELOAD_FAILED,
+	EVENT_JOB_OUTAGE,
+	EVENT_JOB_END,
+	EVENT_JOB_END_QUIET, /* the same, in the journal only */
+	EVENT_START,
+	EVENT_EXIT,
+};
+
+/* usec 0 is now. Takes fields, which may be NULL. All that goes in the message is escaped text. */
+void events_emit(struct daemon *d, enum event_kind kind, uint64_t usec, json_t *fields,
+		 const char *format, ...) PRINTF_LIKE(5, 6);
+
+/* The same for a port: the message begins with its name, and the jobs on it are listed. */
+void events_emit_port(struct daemon *d, enum event_kind kind, uint64_t usec, unsigned slot,
+		      json_t *fields, const char *format, ...) PRINTF_LIKE(6, 7);
+
+/* The IDs of these jobs, as a new array. */
+json_t *events_job_list(const struct daemon *d, const uint64_t jobs[static JOBS_MAX / 64]);
+
+#define EVENT_TIME_SIZE 40
+
+/* An instant on the daemon's clock, in UTC: "2027-01-02T14:03:04.005Z". Returns out. */
+char *events_format_time(char out[static EVENT_TIME_SIZE], uint64_t usec);

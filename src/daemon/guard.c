@@ -1,0 +1,424 @@
+#include "daemon/guard.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "common/clock.h"
+#include "common/thread.h"
+#include "common/util.h"
+#include "ports/sysfs.h"
+#include "ports/verbs.h"
+
+#define OUTAGE_POLL_USEC (250 * USEC_PER_MSEC)
+#define RETELL_USEC (100 * USEC_PER_MSEC)
+#define DRAIN_MAX 100000 /* a device that never stops talking must not hold up the timers */
+
+struct call {
+	portset read_first;
+	guard_fn *fn;
+	void *data;
+};
+
+struct guard {
+	struct {
+		unsigned number;
+		int state_fd, lid_fd;
+	} ports[PORTS_MAX];
+	struct {
+		struct ibv_context *context;
+		portset ports;
+	} devices[PORTS_MAX];
+	portset listening; /* slots of devices */
+	portset unreadable, failed;
+	bool trouble_untold, shut_down;
+	bool configured; /* until then notes are kept, so that all that was inherited makes one */
+
+	uint64_t poll_interval_usec;
+	uint64_t poll_period_usec, poll_usec; /* in force now, and the next poll */
+	uint64_t heartbeat_period_usec, heartbeat_usec;
+	uint64_t step_usec;
+
+	int notes[2];
+	atomic_uint lost_notes;
+	int call_fd;
+	struct call *_Atomic call;
+	sem_t answered;
+	int priority_error;
+
+	struct ranks ranks;
+	struct core core;
+};
+
+static bool tell(void *data, const struct note *note)
+{
+	struct guard *g = data;
+
+	if (write(g->notes[1], note, sizeof(*note)) == sizeof(*note))
+		return true;
+	if (note->kind == NOTE_PORT || note->kind == NOTE_RANKS)
+		g->lost_notes++;
+	return false;
+}
+
+static void step(struct guard *g)
+{
+	g->step_usec = core_step(&g->core, clock_now_usec());
+}
+
+static void give_up(struct guard *g, portset ports, portset *because)
+{
+	portset_foreach(slot, ports & g->core.present)
+		core_port_remove(&g->core, slot);
+	*because |= ports;
+	g->trouble_untold = true;
+}
+
+static void drain(struct guard *g, unsigned device)
+{
+	portset ports = g->devices[device].ports & g->core.present;
+	uint64_t now_usec = clock_now_usec();
+	struct verbs_event event;
+
+	for (int n = 0; n < DRAIN_MAX && verbs_next_event(g->devices[device].context, &event);
+	     n++) {
+		if (event.kind == VERBS_FATAL) {
+			g->listening &= ~PORTSET_OF(device);
+			give_up(g, g->devices[device].ports, &g->failed);
+			return;
+		}
+		portset_foreach(slot, event.kind == VERBS_OTHER ? 0 : ports)
+			if (g->ports[slot].number == event.port)
+				core_port_event(&g->core, slot, event.kind == VERBS_PORT_ERROR,
+						now_usec);
+	}
+}
+
+/* Acts on each port before it reads the next, since some drivers ask their firmware. */
+static void read_ports(struct guard *g, portset ports, portset prompted)
+{
+	portset_foreach(slot, ports & g->core.present) {
+		struct port_memory *memory = &g->core.links[slot].memory;
+		int state = sysfs_read_state(g->ports[slot].state_fd);
+		bool news = (uint32_t)state != memory->state || (prompted & PORTSET_OF(slot));
+		int64_t lid;
+
+		if (state < 0) {
+			give_up(g, PORTSET_OF(slot), &g->unreadable);
+			continue;
+		}
+		core_port_read(&g->core, slot, state, clock_now_usec());
+		if (g->core.dirty)
+			step(g);
+		/* A RoCE port has no LID, and is not asked for it at every poll. */
+		if (state == PORT_ACTIVE && (news || memory->lid) &&
+		    (lid = sysfs_read_lid(g->ports[slot].lid_fd)) > 0)
+			core_port_read_lid(&g->core, slot, (uint32_t)lid, clock_now_usec());
+		g->ranks.ledger->ports[slot].memory = *memory;
+	}
+}
+
+/* At the same wall-clock instants on every node, so that a job's ranks lose the same moments. */
+static void schedule_poll(struct guard *g, bool polled)
+{
+	uint64_t period_usec = g->core.present ? g->poll_interval_usec : USEC_NEVER, wait_usec;
+
+	if (core_in_outage(&g->core))
+		period_usec = MIN(period_usec, OUTAGE_POLL_USEC);
+	if (!polled && period_usec == g->poll_period_usec)
+		return;
+	g->poll_period_usec = g->poll_usec = period_usec;
+	if (period_usec == USEC_NEVER)
+		return;
+
+	wait_usec = period_usec - clock_read_usec(CLOCK_REALTIME) % period_usec;
+	if (polled && wait_usec < period_usec / 100) /* woken a hair early for this same instant */
+		wait_usec += period_usec;
+	g->poll_usec = clock_now_usec() + wait_usec;
+}
+
+/* Returns when to try again. */
+static uint64_t tell_all(struct guard *g, uint64_t now_usec)
+{
+	bool told = !g->configured || core_tell(&g->core);
+
+	if (g->trouble_untold)
+		g->trouble_untold = !tell(g, &(struct note){ .kind = NOTE_TROUBLE });
+	if (now_usec >= g->heartbeat_usec) {
+		tell(g, &(struct note){ .kind = NOTE_HEARTBEAT });
+		g->heartbeat_usec = now_usec + g->heartbeat_period_usec;
+	}
+	return told && !g->trouble_untold ? USEC_NEVER : now_usec + RETELL_USEC;
+}
+
+/* Waits, and drains the devices that have events. Returns their ports. */
+static portset wait_for_events(struct guard *g, uint64_t until_usec, struct call **call)
+{
+	struct timespec timeout = clock_timespec(usec_sub(until_usec, clock_now_usec()));
+	struct pollfd fds[PORTS_MAX + 1] = { { .fd = g->call_fd, .events = POLLIN } };
+	portset prompted = 0;
+	eventfd_t calls;
+	nfds_t n = 1;
+
+	portset_foreach(device, g->listening)
+		fds[n++] = (struct pollfd){ verbs_fd(g->devices[device].context), POLLIN, 0 };
+	ppoll(fds, n, until_usec == USEC_NEVER ? NULL : &timeout, NULL);
+
+	n = 1;
+	portset_foreach(device, g->listening) {
+		short events = fds[n++].revents;
+
+		if (events & POLLIN)
+			drain(g, device);
+		if (events & ~POLLIN) {
+			g->listening &= ~PORTSET_OF(device);
+			give_up(g, g->devices[device].ports, &g->failed);
+		}
+		prompted |= events ? g->devices[device].ports : 0;
+	}
+	*call = fds[0].revents && eventfd_read(g->call_fd, &calls) == 0 ? g->call : NULL;
+	return prompted;
+}
+
+/* Returns when the next turn is due. */
+static uint64_t take_turn(struct guard *g, portset prompted, const struct call *call)
+{
+	bool polled = clock_now_usec() >= g->poll_usec;
+	uint64_t retell_usec;
+
+	/* Signal first: an error stops its ranks before anything is read. */
+	if (g->core.dirty)
+		step(g);
+	read_ports(g, prompted, prompted);
+	read_ports(g, (polled ? ~(portset)0 : call ? call->read_first : 0) & ~prompted, 0);
+	if (call)
+		call->fn(&g->core, &g->ranks, call->data, clock_now_usec());
+	if (g->shut_down) {
+		core_tell(&g->core);
+		return USEC_NEVER;
+	}
+	step(g);
+	schedule_poll(g, polled);
+	retell_usec = tell_all(g, clock_now_usec());
+	return MIN(MIN(g->step_usec, g->poll_usec), MIN(retell_usec, g->heartbeat_usec));
+}
+
+/* Stacks are locked as they are touched, and this one must not fault during an outage. */
+static __attribute__((noinline)) void touch_stack(void)
+{
+	char stack[32 * 1024];
+
+	explicit_bzero(stack, sizeof(stack));
+}
+
+static void *run(void *data)
+{
+	struct sched_param priority = { .sched_priority = GUARD_PRIORITY };
+	struct guard *g = data;
+	uint64_t wake_usec = USEC_NEVER;
+
+	pthread_setname_np(pthread_self(), "guard");
+	g->priority_error = -pthread_setschedparam(pthread_self(), SCHED_FIFO, &priority);
+	touch_stack();
+	sem_post(&g->answered);
+
+	for (;;) {
+		struct call *call;
+		portset prompted = wait_for_events(g, wake_usec, &call);
+
+		if (!g->shut_down)
+			wake_usec = take_turn(g, prompted, call);
+		else if (call)
+			call->fn(&g->core, &g->ranks, call->data, clock_now_usec());
+		if (call)
+			sem_post(&g->answered);
+	}
+	return NULL;
+}
+
+static void await_answer(struct guard *g)
+{
+	while (sem_wait(&g->answered) < 0)
+		;
+}
+
+int guard_start(struct ledger_file *ledger, uint64_t heartbeat_usec, struct guard **out)
+{
+	/* So large that it is mapped afresh, and only the slots in use take memory. */
+	struct guard *g = *out = calloc(1, sizeof(*g));
+	struct hands hands;
+	int r;
+
+	if (!g)
+		return -ENOMEM;
+	hands = ranks_init(&g->ranks, ledger);
+	core_init(&g->core, &hands, tell, g);
+	g->poll_interval_usec = g->poll_period_usec = g->poll_usec = USEC_NEVER;
+	g->heartbeat_period_usec = heartbeat_usec;
+	g->heartbeat_usec = usec_add(clock_now_usec(), heartbeat_usec);
+
+	g->call_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (g->call_fd < 0 || pipe2(g->notes, O_CLOEXEC | O_NONBLOCK) < 0)
+		return negative_errno();
+	fcntl(g->notes[1], F_SETPIPE_SZ, 1024 * 1024);
+	sem_init(&g->answered, 0, 0);
+	r = thread_start(run, g);
+	if (r == 0)
+		await_answer(g);
+	return r;
+}
+
+int guard_priority_error(const struct guard *g)
+{
+	return g->priority_error;
+}
+
+int guard_notes_fd(const struct guard *g)
+{
+	return g->notes[0];
+}
+
+unsigned guard_lost_notes(struct guard *g)
+{
+	return atomic_exchange(&g->lost_notes, 0);
+}
+
+void guard_call(struct guard *g, portset read_first, guard_fn *fn, void *data)
+{
+	struct call call = { read_first, fn, data };
+
+	g->call = &call;
+	eventfd_write(g->call_fd, 1);
+	await_answer(g);
+	g->call = NULL;
+}
+
+/* The arguments of the calls below. */
+struct order {
+	struct guard *g;
+	unsigned slot, number;
+	int state_fd, lid_fd;
+	struct ibv_context *device;
+	portset ports, failed;
+	const struct settings *settings;
+	enum mode mode;
+};
+
+static void adopt(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
+{
+	const struct order *o = data;
+	struct ledger_rank entry = ranks->ledger->ranks[o->slot];
+
+	core_rank_adopt(core, o->slot, entry.pid, &entry.memory, entry.held, now_usec);
+}
+
+int guard_inherit(struct guard *g, unsigned slot)
+{
+	/* On this thread, because it can block; the core does not know the slot yet. */
+	int handle = ranks_inherit(&g->ranks, slot);
+
+	if (handle >= 0)
+		guard_call(g, 0, adopt, &(struct order){ .slot = slot });
+	return handle;
+}
+
+static void configure(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
+{
+	const struct order *o = data;
+
+	core_configure(core, &o->settings->timing, o->mode, now_usec);
+	o->g->configured = true;
+	o->g->poll_interval_usec = o->settings->poll_interval_usec;
+}
+
+void guard_configure(struct guard *g, const struct settings *s, enum mode mode)
+{
+	guard_call(g, 0, configure, &(struct order){ g, .settings = s, .mode = mode });
+}
+
+static void add_port(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
+{
+	const struct order *o = data;
+
+	o->g->ports[o->slot].number = o->number;
+	o->g->ports[o->slot].state_fd = o->state_fd;
+	o->g->ports[o->slot].lid_fd = o->lid_fd;
+	core_port_add(core, o->slot, &ranks->ledger->ports[o->slot].memory, now_usec);
+	read_ports(o->g, PORTSET_OF(o->slot), PORTSET_OF(o->slot));
+}
+
+void guard_add_port(struct guard *g, unsigned slot, unsigned number, int state_fd, int lid_fd)
+{
+	guard_call(g, 0, add_port,
+		   &(struct order){ g, slot, number, .state_fd = state_fd, .lid_fd = lid_fd });
+}
+
+static void remove_port(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
+{
+	const struct order *o = data;
+
+	core_port_remove(core, o->slot);
+	o->g->unreadable &= ~PORTSET_OF(o->slot);
+	o->g->failed &= ~PORTSET_OF(o->slot);
+}
+
+void guard_remove_port(struct guard *g, unsigned slot)
+{
+	guard_call(g, 0, remove_port, &(struct order){ g, .slot = slot });
+}
+
+static void listen_to(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
+{
+	const struct order *o = data;
+	struct guard *g = o->g;
+
+	g->devices[o->slot].context = o->device;
+	g->devices[o->slot].ports = o->ports;
+	g->listening &= ~PORTSET_OF(o->slot);
+	if (!o->device)
+		return;
+	g->listening |= PORTSET_OF(o->slot);
+	/* Events from before the open are not replayed. */
+	drain(g, o->slot);
+	read_ports(g, o->ports, o->ports);
+}
+
+void guard_listen(struct guard *g, unsigned slot, struct ibv_context *device, portset ports)
+{
+	guard_call(g, 0, listen_to, &(struct order){ g, slot, .device = device, .ports = ports });
+}
+
+static void take_trouble(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
+{
+	struct order *o = data;
+
+	o->ports = o->g->unreadable;
+	o->failed = o->g->failed;
+	o->g->unreadable = o->g->failed = 0;
+}
+
+void guard_take_trouble(struct guard *g, portset *unreadable, portset *failed)
+{
+	struct order order = { .g = g };
+
+	guard_call(g, 0, take_trouble, &order);
+	*unreadable = order.ports;
+	*failed = order.failed;
+}
+
+static void shut_down(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
+{
+	struct guard *g = data;
+
+	core_shut_down(core, now_usec);
+	g->listening = 0;
+	g->shut_down = true;
+}
+
+void guard_shut_down(struct guard *g)
+{
+	guard_call(g, 0, shut_down, g);
+}

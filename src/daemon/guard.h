@@ -1,0 +1,53 @@
+/*
+ * The thread that signals. It owns the core, the ranks and the ports' descriptors, runs SCHED_FIFO,
+ * and neither allocates nor logs.
+ *
+ * The main thread reaches it by guard_call(), and waits for the answer. It reaches the main thread
+ * by notes in a pipe, and never waits: the main thread may be stuck.
+ */
+#pragma once
+
+#include "core/core.h"
+#include "ranks/ranks.h"
+
+#define GUARD_PRIORITY 10 /* above every job, and below the kernel's interrupt threads */
+
+struct guard;
+struct ibv_context;
+
+/* heartbeat_usec: how often to send NOTE_HEARTBEAT, or USEC_NEVER. */
+int guard_start(struct ledger_file *ledger, uint64_t heartbeat_usec, struct guard **out);
+
+/* 0, or why the thread is not SCHED_FIFO. */
+int guard_priority_error(const struct guard *g);
+
+/* Reads as an array of struct note, without blocking. */
+int guard_notes_fd(const struct guard *g);
+/* How many found no room since the last call. */
+unsigned guard_lost_notes(struct guard *g);
+
+typedef void guard_fn(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec);
+
+/*
+ * Has the thread read the given ports, run fn, and act on the result. fn may use whatever data
+ * points to, and must not block, allocate or log.
+ */
+void guard_call(struct guard *g, portset read_first, guard_fn *fn, void *data);
+
+/* Before the first port is added: takes over a slot of the ledger. Returns as ranks_inherit(). */
+int guard_inherit(struct guard *g, unsigned slot);
+
+void guard_configure(struct guard *g, const struct settings *s, enum mode mode);
+
+/* The descriptors stay the caller's, to close after guard_remove_port(). lid_fd may be -1. */
+void guard_add_port(struct guard *g, unsigned slot, unsigned number, int state_fd, int lid_fd);
+void guard_remove_port(struct guard *g, unsigned slot);
+
+/* Takes the events for these ports from the device, which is known by slot; NULL ends that. */
+void guard_listen(struct guard *g, unsigned slot, struct ibv_context *device, portset ports);
+
+/* After NOTE_TROUBLE: the ports that it has given up, with their ranks resumed. */
+void guard_take_trouble(struct guard *g, portset *unreadable, portset *failed);
+
+/* Resumes every rank. The thread then does nothing but answer calls. */
+void guard_shut_down(struct guard *g);

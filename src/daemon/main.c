@@ -1,0 +1,241 @@
+/* psm-quiesced: its arguments, and the order in which it starts and ends. */
+#include <getopt.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sysexits.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/paths.h"
+#include "daemon/control.h"
+#include "daemon/daemon.h"
+#include "daemon/events.h"
+#include "daemon/holds.h"
+#include "daemon/notes.h"
+#include "daemon/publish.h"
+#include "daemon/resident.h"
+#include "daemon/rules.h"
+#include "daemon/totals.h"
+
+static const char usage[] =
+	"Usage: psm-quiesced [--config FILE] [--check-config]\n"
+	"\n"
+	"Stops PSM jobs while their InfiniBand or Omni-Path link is down, and resumes them.\n"
+	"\n"
+	"  --config FILE    read FILE and FILE.d/*.conf (default " PSMQ_CONFIG_FILE ")\n"
+	"  --check-config   print the merged settings and exit; needs no root\n"
+	"  --help           print this\n"
+	"  --version        print the version\n";
+
+static const int handled_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+/* Ctrl-Z on a daemon run by hand would leave its ranks stopped. */
+static const int ignored_signals[] = { SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2 };
+
+static void on_swept(void *data)
+{
+	struct daemon *d = data;
+
+	control_wake(d);
+	if (d->ready)
+		return;
+	d->ready = true;
+	notes_catch_up(d, 0);
+	d->ledger.file->in_doubt = false;
+	jobs_settle_inherited(d);
+	publish_now(d);
+	log_info("Ready: %d ports watched, %u ranks known", __builtin_popcountll(d->fabric.watched),
+		 d->roster.ranks);
+	sd_notify(0, "READY=1");
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *data)
+{
+	struct daemon *d = data;
+
+	if (info->ssi_signo != SIGHUP)
+		return sd_event_exit(d->loop, 0);
+	reload_start(d);
+	return 0;
+}
+
+/* Before any thread starts, so that all inherit the mask. */
+static int take_signals(struct daemon *d)
+{
+	sigset_t set;
+	int r = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(ignored_signals); i++)
+		signal(ignored_signals[i], SIG_IGN);
+	sigemptyset(&set);
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals) && r >= 0; i++) {
+		sigaddset(&set, handled_signals[i]);
+		sigprocmask(SIG_BLOCK, &set, NULL);
+		r = sd_event_add_signal(d->loop, NULL, handled_signals[i], on_signal, d);
+	}
+	return r;
+}
+
+static int open_ledger(struct daemon *d)
+{
+	int r;
+
+	umask(022);
+	mkdir(RUN_DIR, 0755);
+	r = ledger_open(&d->ledger, LEDGER_PATH);
+	if (r == -EBUSY)
+		log_error("Another psm-quiesced is running: it has the lock on " LEDGER_PATH);
+	else if (r < 0)
+		log_errno(r, "Cannot open " LEDGER_PATH ", and no rank may be stopped without it%s",
+			  r == -EACCES ? " (only root can run the daemon)" : "");
+	else if (d->ledger.found == LEDGER_OTHER_BOOT)
+		log_warning("The ledger was from another boot, and has been emptied");
+	else if (d->ledger.file->in_doubt)
+		log_warning("The ledger is damaged or from a later release, so every rank that is "
+			    "found stopped will be resumed");
+	return r;
+}
+
+static int assemble(struct daemon *d, unsigned descriptors)
+{
+	const struct discover_hooks hooks = { roster_on_rank, roster_on_not_rank, on_swept,
+					      rules_done, d };
+	uint64_t watchdog_usec;
+	int r;
+
+	if (sd_watchdog_enabled(0, &watchdog_usec) > 0)
+		watchdog_usec /= 2;
+	else
+		watchdog_usec = USEC_NEVER;
+	if ((r = guard_start(d->ledger.file, watchdog_usec, &d->guard)) < 0 ||
+	    (r = workers_new(d->loop, &d->workers)) < 0 ||
+	    (r = discover_new(d->loop, d->workers, &hooks, &d->discover)) < 0 ||
+	    (r = roster_init(d, descriptors)) < 0 || (r = jobs_init(d)) < 0 ||
+	    (r = publish_init(d)) < 0)
+		return r;
+	return notes_init(d);
+}
+
+static int take_over(struct daemon *d, bool were_stopped)
+{
+	bool same_boot = d->ledger.found != LEDGER_OTHER_BOOT;
+	int r = fabric_init(d);
+
+	if (r < 0)
+		return r;
+	history_open(&d->history, HISTORY_PATH, same_boot);
+	if (same_boot)
+		totals_load(d, were_stopped);
+	events_emit(d, EVENT_START, 0, NULL, "psm-quiesced " PSMQ_VERSION " started in mode %s",
+		    mode_name(daemon_mode(d)));
+	if (guard_priority_error(d->guard))
+		log_warning_errno(
+			guard_priority_error(d->guard),
+			"Cannot run SCHED_FIFO, so on busy cores stops will be milliseconds late");
+	holds_inherit(d);
+	fabric_rescan(d);
+	return control_start(d);
+}
+
+static void finish(struct daemon *d)
+{
+	sd_notify(0, "STOPPING=1");
+	control_stop();
+	d->exiting = true;
+	guard_shut_down(d->guard);
+	events_emit(d, EVENT_EXIT, 0, NULL, "psm-quiesced is exiting");
+	publish_now(d);
+}
+
+static int run(const char *path)
+{
+	static struct daemon daemon;
+	static struct settings *settings;
+	struct daemon *d = &daemon;
+	char error[SETTINGS_MESSAGE_SIZE];
+	unsigned descriptors, held;
+	int r;
+
+	/* Bad settings end the daemon, but not before it has resumed what a predecessor held. */
+	bool bad_settings = settings_load(path, &settings, error) < 0;
+	int failure = bad_settings ? EX_CONFIG : EXIT_FAILURE;
+
+	if (bad_settings)
+		log_error("%s", error);
+	descriptors = resident_prepare();
+	if ((r = sd_event_new(&d->loop)) < 0 || (r = take_signals(d)) < 0 ||
+	    (r = log_start()) < 0) {
+		log_errno(r, "Cannot start");
+		return failure;
+	}
+	if (open_ledger(d) < 0)
+		return failure;
+	if ((r = assemble(d, descriptors)) < 0) {
+		log_errno(r, "Cannot start; psm-quiesce resume-all resumes any rank left stopped");
+		return failure;
+	}
+	held = roster_inherit(d);
+	if (bad_settings)
+		return failure;
+
+	if ((r = reload_init(d, path, settings)) < 0 || (r = take_over(d, held > 0)) < 0) {
+		log_errno(r, "Cannot start");
+		return failure;
+	}
+	r = sd_event_loop(d->loop);
+	if (r < 0)
+		log_errno(r, "The event loop failed");
+	finish(d);
+	return r < 0 ? failure : EXIT_SUCCESS;
+}
+
+static void print_warning(const char *message, void *data)
+{
+	fprintf(stderr, "%s\n", message);
+}
+
+static int check_config(const char *path)
+{
+	char error[SETTINGS_MESSAGE_SIZE];
+	struct settings *settings;
+
+	if (settings_load(path, &settings, error) < 0) {
+		fprintf(stderr, "%s\n", error);
+		return EX_CONFIG;
+	}
+	settings_resolve_users(settings, print_warning, NULL);
+	settings_print(settings, stdout);
+	settings_free(settings);
+	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "config", required_argument, NULL, 'c' },
+		{ "check-config", no_argument, NULL, 'k' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'v' },
+		{ 0 },
+	};
+	const char *path = NULL;
+	bool check = false;
+	int option, status;
+
+	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1 && option != '?') {
+		if (option == 'h' || option == 'v') {
+			fputs(option == 'h' ? usage : "psm-quiesced " PSMQ_VERSION "\n", stdout);
+			return EXIT_SUCCESS;
+		}
+		path = option == 'c' ? optarg : path;
+		check |= option == 'k';
+	}
+	if (option == '?' || optind < argc) {
+		fputs(usage, stderr);
+		return 2;
+	}
+	if (check)
+		return check_config(path);
+	status = run(path);
+	log_flush();
+	return status;
+}

@@ -1,0 +1,23 @@
+/* A request on the control socket: one JSON object on one line. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/portname.h"
+
+/* Strings are escaped text, and empty when absent. */
+struct request {
+	char command[24];
+	char job[JOB_ID_SIZE];
+	char sluid[16];
+	char mode[16];
+	struct portname port;
+	uint64_t for_usec;
+	pid_t pid;
+	bool with_ranks;
+};
+
+/* Returns 0, or -EINVAL with a static *cause. Members that it does not know are passed over. */
+int request_parse(const char *text, size_t length, struct request *out, const char **cause);

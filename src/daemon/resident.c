@@ -1,0 +1,89 @@
+#include "daemon/resident.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "common/limits.h"
+#include "common/log.h"
+#include "common/text.h"
+
+#define DESCRIPTORS_WANTED (RANKS_MAX + 2048)
+#define ROOM_TO_GROW ((size_t)512 * 1024 * 1024)
+
+static bool locked;
+
+static unsigned prepare_descriptors(void)
+{
+	struct rlimit limit = { 1024, 1024 };
+	unsigned count;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	count = (unsigned)MIN(limit.rlim_cur, DESCRIPTORS_WANTED);
+
+	/* Once there are threads, growing the table stalls every open for an RCU grace period. */
+	cleanup_close(&(int){ fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, count - 1) });
+	return count;
+}
+
+/*
+ * All that is mapped now is read in and locked, code above all. Later mappings are tables and
+ * stacks, mostly unused, and are locked as they are touched.
+ */
+static int lock_memory(void)
+{
+	void *room;
+
+	if (mlockall(MCL_CURRENT) < 0 || mlockall(MCL_FUTURE | MCL_ONFAULT) < 0)
+		return negative_errno();
+	/* Under a tight limit those would fail later, at the worst of times. */
+	room = mmap(NULL, ROOM_TO_GROW, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (room == MAP_FAILED) {
+		munlockall();
+		return -ENOMEM;
+	}
+	munmap(room, ROOM_TO_GROW);
+	return 0;
+}
+
+unsigned resident_prepare(void)
+{
+	int r;
+
+	/* These would otherwise read files on first use. */
+	text_preload();
+	tzset();
+	mallopt(M_ARENA_MAX, 1); /* each further arena would count 64 MiB as locked */
+	/* New ranks must be found on a node whose cores are all busy. */
+	setpriority(PRIO_PROCESS, 0, -10);
+
+	r = lock_memory();
+	locked = r == 0;
+	if (r < 0)
+		log_warning_errno(r,
+				  "Cannot lock memory (LimitMEMLOCK=infinity allows it), so an "
+				  "outage that cuts off the root file system can stall the daemon");
+	return prepare_descriptors();
+}
+
+static int lock_library(struct dl_phdr_info *library, size_t size, void *data)
+{
+	for (int i = 0; i < library->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+
+		if (segment->p_type == PT_LOAD) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+			mlock((void *)(library->dlpi_addr + segment->p_vaddr), segment->p_memsz);
+	}
+	return 0;
+}
+
+void resident_lock_libraries(void)
+{
+	if (locked)
+		dl_iterate_phdr(lock_library, NULL);
+}

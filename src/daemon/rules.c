@@ -1,0 +1,162 @@
+#include "daemon/rules.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "daemon/daemon.h"
+
+struct edition_rules {
+	struct rules rules;
+	struct edition *edition;
+	uint64_t inodes[PORTS_MAX];
+	struct node nodes[];
+};
+
+struct listing {
+	const struct sysfs_port *ports;
+	int count;
+};
+
+static bool is_qib_name(const char *name)
+{
+	return fnmatch("qib[0-9]*", name, 0) == 0;
+}
+
+static bool is_unit_name(const char *name)
+{
+	return is_qib_name(name) || fnmatch("hfi1_[0-9]*", name, 0) == 0;
+}
+
+static bool has_device(const struct listing *all, const char *name)
+{
+	for (int i = 0; i < all->count; i++)
+		if (strcmp(all->ports[i].name.device, name) == 0)
+			return true;
+	return false;
+}
+
+/* sysfs has no link from a node to its device, so a renamed one can be matched only if alone. */
+static const char *only_device(const struct listing *all, const char *driver)
+{
+	const char *only = NULL;
+
+	for (int i = 0; i < all->count; i++) {
+		if (strcmp(all->ports[i].driver, driver) != 0)
+			continue;
+		if (only && strcmp(only, all->ports[i].name.device) != 0)
+			return NULL;
+		only = all->ports[i].name.device;
+	}
+	return only && !is_unit_name(only) ? only : NULL;
+}
+
+static const char *device_of(const struct node *node, const struct listing *all,
+			     const struct settings_units *units)
+{
+	for (size_t i = 0; i < units->count; i++)
+		if (strcmp(units->items[i].unit, node->unit) == 0 &&
+		    has_device(all, units->items[i].device))
+			return units->items[i].device;
+	if (has_device(all, node->unit))
+		return node->unit;
+	return only_device(all, node->kind == NODE_HFI1 ? "hfi1" : "ib_qib");
+}
+
+static bool is_qib(const struct sysfs_port *port, const struct settings_units *units)
+{
+	for (size_t i = 0; i < units->count; i++)
+		if (is_qib_name(units->items[i].unit) &&
+		    strcmp(units->items[i].device, port->name.device) == 0)
+			return true;
+	return is_qib_name(port->name.device) || strcmp(port->driver, "ib_qib") == 0;
+}
+
+static portset ports_of(const struct daemon *d, const struct node *node, const struct listing *all)
+{
+	const struct settings_units *units = &daemon_settings(d)->units;
+	const char *device = node->kind == NODE_QIB_ANY ? NULL : device_of(node, all, units);
+	portset set = 0;
+
+	portset_foreach(slot, d->fabric.watched) {
+		const struct sysfs_port *port = &d->fabric.ports[slot].sysfs;
+
+		if (node->kind == NODE_QIB_ANY ? is_qib(port, units)
+					       : device && strcmp(device, port->name.device) == 0)
+			set |= PORTSET_OF(slot);
+	}
+	return set;
+}
+
+static void warn_of_unmatched(const struct daemon *d, const struct rules *rules,
+			      const struct listing *all)
+{
+	for (int i = 0; i < rules->node_count; i++) {
+		const struct node *node = &rules->nodes[i];
+
+		if ((node->kind == NODE_HFI1 || node->kind == NODE_QIB) &&
+		    !device_of(node, all, &rules->settings->units))
+			log_warning(
+				"%s matches no RDMA device, so no outage will stop its ranks; if "
+				"the device was renamed, set [ports] units = %s=NAME",
+				node->path, node->unit);
+	}
+}
+
+static bool same_rules(const struct edition_rules *a, const struct edition_rules *b)
+{
+	const size_t node_bytes = a->rules.node_count * sizeof(*a->nodes);
+
+	for (unsigned slot = 0; slot < PORTS_MAX; slot++)
+		if (a->inodes[slot] != b->inodes[slot] ||
+		    strcmp(a->rules.ports[slot].device, b->rules.ports[slot].device) != 0)
+			return false;
+	return a->edition == b->edition && a->rules.node_count == b->rules.node_count &&
+	       memcmp((const char *)a->nodes, (const char *)b->nodes, node_bytes) == 0;
+}
+
+int rules_update(struct daemon *d, struct node *nodes, int node_count,
+		 const struct sysfs_port *ports, int port_count)
+{
+	struct edition_rules *new = calloc(1, sizeof(*new) + node_count * sizeof(*nodes));
+	const struct listing all = { ports, port_count };
+	int r;
+
+	if (!new)
+		return -ENOMEM;
+	new->edition = d->reload.current;
+	new->rules = (struct rules){ new->nodes, node_count, .settings = daemon_settings(d) };
+	for (int i = 0; i < node_count; i++) {
+		memcpy(&new->nodes[i], &nodes[i], sizeof(*nodes));
+		if (nodes[i].kind != NODE_UVERBS)
+			new->nodes[i].ports = ports_of(d, &nodes[i], &all);
+	}
+	portset_foreach(slot, d->fabric.watched) {
+		new->rules.ports[slot] = d->fabric.ports[slot].sysfs.name;
+		new->inodes[slot] = d->fabric.ports[slot].sysfs.inode;
+	}
+
+	/* The core forgets a port that was dropped, however briefly, so its ranks are told again.
+	 */
+	if (d->fabric.rules && !d->fabric.dropped_port && same_rules(new, d->fabric.rules)) {
+		free(new);
+		return 0;
+	}
+	r = discover_set_rules(d->discover, &new->rules);
+	if (r < 0) {
+		free(new);
+		return r;
+	}
+	new->edition->users++;
+	d->fabric.rules = new;
+	d->fabric.dropped_port = false;
+	warn_of_unmatched(d, &new->rules, &all);
+	return 1;
+}
+
+void rules_done(void *data, struct rules *rules)
+{
+	struct edition_rules *old = (struct edition_rules *)rules;
+
+	reload_release(old->edition);
+	free(old);
+}

@@ -1,0 +1,10 @@
+# Never sanitised: they are preloaded into, or run beside, the programs under test.
+plain = ['b_sanitize=none']
+
+if not get_option('fuzz')
+  shared_module('verbs-standin', 'verbs.c', include_directories: [src, tests],
+                dependencies: verbs.partial_dependency(compile_args: true),
+                override_options: plain)
+  executable('old-kernel', 'old-kernel.c', override_options: plain)
+  executable('rank', 'rank.c', override_options: plain)
+endif
