@@ -40,7 +40,7 @@ install_data('conf/psm-quiesce.conf', 'conf/omni-path.conf',
 if get_option('tests')
   cmocka = dependency('cmocka')
   tests = include_directories('tests')
-  foreach part : ['standin', 'unit', 'routes', 'fuzz']
+  foreach part : ['standin', 'bench', 'unit', 'routes', 'fuzz']
     subdir('tests' / part)
   endforeach
 endif
