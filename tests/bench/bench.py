@@ -56,7 +56,9 @@ def headline() -> None:
 
 def reaction() -> None:
     reaction_table(
-        *(Case(ranks, busy) for busy in (True, False) for ranks in (2, 256, 2560)),
+        *(Case(ranks) for ranks in (2, 256, 2560)),
+        *(Case(ranks, "idle") for ranks in (2, 256, 2560)),
+        Case(cores="hogged"),
         Case(bystanders=5000),
         Case(files=1000),
         Case(old_kernel=True),
@@ -78,7 +80,7 @@ def discovery() -> None:
     table("Finding ranks", "Case", "Open to known (10 ms)", "Sweep (ps PID)", "Start to ready")
     for case in (
         *(Case(ranks) for ranks in (2, 256, 2560)),
-        Case(busy=False),
+        Case(cores="idle"),
         Case(bystanders=5000),
         Case(files=1000),
         Case(old_kernel=True),
@@ -180,7 +182,7 @@ def commands_in(case: Case) -> None:
 
 def commands() -> None:
     commands_in(Case())
-    commands_in(Case(busy=False))
+    commands_in(Case(cores="idle"))
 
 
 def scale() -> None:
@@ -190,7 +192,7 @@ def scale() -> None:
         *("Start to ready", "Private"),
     )
     for ranks in (256, 2560, LIMIT):
-        with rig(Case(ranks, busy=False)) as r:
+        with rig(Case(ranks, cores="idle")) as r:
             runs = [[r.time(f"{who} {60 + ranks // 8}") for who in ("floor", "daemon")] for _ in range(5)]
             cells = [span(median(run[who][which] for run in runs)) for which in (0, 1) for who in (0, 1)]
             for command in (("ps", "1"), ("status",)):

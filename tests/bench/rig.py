@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from statistics import median
+from typing import Literal
 
 from node import BIN, BUILD, Node, until
 
@@ -16,14 +17,16 @@ from node import BIN, BUILD, Node, until
 @dataclass(frozen=True)
 class Case:
     ranks: int = 256
-    busy: bool = True
+    # busy: a spinning rank on each core, as in a job. hogged: the ranks sleep, and have to win the
+    # cores from spinning processes that are not ranks.
+    cores: Literal["busy", "idle", "hogged"] = "busy"
     bystanders: int = 0
     files: int = 0
     old_kernel: bool = False
     poll: str = "250ms"
 
     def __str__(self) -> str:
-        parts = [f"{self.ranks:,} ranks", "busy" if self.busy else "idle"]
+        parts = [f"{self.ranks:,} ranks", self.cores]
         parts += [f"{self.bystanders:,} bystanders"] * bool(self.bystanders)
         parts += [f"{self.files:,} files each"] * bool(self.files)
         parts += ["old kernel"] * self.old_kernel
@@ -40,15 +43,17 @@ class Rig:
         for _ in range(case.bystanders):
             os.posix_spawn("/bin/sleep", ["sleep", "infinity"], {})
         self.start_daemon()
+        cores = os.sched_getaffinity(0)
+        spinners = len(cores) if case.cores == "busy" else 0
         self.stopwatch = subprocess.Popen(
-            [BUILD / "tests/bench/stopwatch", str(case.ranks), str(case.files)],
+            [BUILD / "tests/bench/stopwatch", str(case.ranks), str(case.files), str(spinners)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
         until(lambda: self.known() == case.ranks, "the ranks", 300)
         until(self.device.is_open)
-        for core in os.sched_getaffinity(0) if case.busy else ():
+        for core in cores if case.cores == "hogged" else ():
             node.spawn("taskset", "-c", str(core), "sh", "-c", "while :; do :; done")
         time.sleep(2.5)  # until the daemon has stopped rechecking the openers
 

@@ -1,6 +1,7 @@
 /*
- * stopwatch RANKS FILES: starts ranks on /dev/hfi1_0, each with FILES other files open, and times
- * what it is asked for on standard input. Answers are in microseconds.
+ * stopwatch RANKS FILES SPINNERS: starts ranks on /dev/hfi1_0, each with FILES other files open.
+ * The last SPINNERS of them spin, each on a core of its own, and the others sleep. It then times
+ * what it is asked for on standard input, and answers in microseconds.
  *
  *   daemon|floor|script SETTLE_MS   event to all stopped, and event to all resumed
  *   open                            a new process opening the node, to its entry in the ledger
@@ -46,14 +47,21 @@ static void set_priority(int priority)
 		"SCHED_FIFO");
 }
 
-static _Noreturn void be_rank(int files)
+static _Noreturn void be_rank(int files, int core)
 {
+	cpu_set_t cores = { 0 };
+
 	close(STDIN_FILENO);
 	for (int i = 0; i < files; i++)
 		checked(open("/etc/passwd", O_RDONLY), "/etc/passwd");
 	checked(open(NODE, O_RDONLY), NODE);
+	if (core >= 0) {
+		CPU_SET(core, &cores);
+		sched_setaffinity(0, sizeof(cores), &cores);
+	}
 	for (;;)
-		pause();
+		if (core < 0)
+			pause();
 }
 
 /* What the old driver did: wait for the event, and signal PIDs that are already known. */
@@ -144,7 +152,7 @@ static void time_open(void)
 	pid = checked(fork(), "fork");
 	if (pid == 0) {
 		*opened_usec = clock_now_usec();
-		be_rank(0);
+		be_rank(0, -1);
 	}
 	while (!in_ledger(ledger, pid))
 		usleep(100);
@@ -160,8 +168,8 @@ int main(int argc, char **argv)
 	int to_floor, to_script;
 	char line[64];
 
-	if (argc != 3 || access("/run/sandbox", F_OK) < 0)
-		errx(2, "usage: tests/sandbox stopwatch RANKS FILES");
+	if (argc != 4 || access("/run/sandbox", F_OK) < 0)
+		errx(2, "usage: tests/sandbox stopwatch RANKS FILES SPINNERS");
 	count = (int)strtol(argv[1], NULL, 10);
 	ranks = calloc(count + 1, sizeof(*ranks));
 	if (!ranks)
@@ -170,7 +178,8 @@ int main(int argc, char **argv)
 		  NULL);
 	for (int i = 0; i < count; i++)
 		if ((ranks[i] = checked(fork(), "fork")) == 0)
-			be_rank((int)strtol(argv[2], NULL, 10));
+			be_rank((int)strtol(argv[2], NULL, 10),
+				i - count + (int)strtol(argv[3], NULL, 10));
 	to_floor = start_peer(be_floor);
 	to_script = start_peer(be_script);
 	set_priority(OWN_PRIORITY);
