@@ -34,8 +34,10 @@ configure_file(input: 'systemd/psm-quiesced.service.in', output: 'psm-quiesced.s
                                'sbindir': prefix / get_option('sbindir')},
                install_dir: get_option('unitdir'))
 
-install_data('conf/psm-quiesce.conf', 'conf/omni-path.conf',
-             install_dir: get_option('datadir') / 'psm-quiesce')
+install_data('conf/psm-quiesce.conf', 'conf/omni-path.conf', 'conf/alerts.yml', 'conf/nhc.conf',
+             'conf/health-check', install_dir: get_option('datadir') / 'psm-quiesce')
+install_data('conf/psm-quiesce.bash', rename: 'psm-quiesce',
+             install_dir: get_option('datadir') / 'bash-completion/completions')
 
 if get_option('tests')
   cmocka = dependency('cmocka')

@@ -1,0 +1,215 @@
+psm-quiesce(8)
+
+# NAME
+
+psm-quiesce - inspect and control psm-quiesced
+
+# SYNOPSIS
+
+*psm-quiesce* _COMMAND_ [*--json*]
+
+# DESCRIPTION
+
+*psm-quiesce* talks to the *psm-quiesced*(8) of this node, and every call has a deadline. Apart from
+*status*, *ps* and *events*, each command prints at most one line, which *clush -b* can fold.
+
+Other users than root may run *status*, *ps*, *events*, *check* and *wait-active*, and show the
+*mode*. They see ports, counts and their own processes.
+
+A _PORT_ is *hfi1_0:1*, or *hfi1_0* for all its ports. A _SPAN_ is like *30s*, *1.5h* or *1min30s*.
+An _ID_ is a job's ID as *status* shows it, or its SLUID. In process names and job IDs, a backslash
+and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Times are in UTC.
+
+# COMMANDS
+
+*status* [*--brief*]
+	The mode, holds, ports and jobs, what happens next and when, and a timeline of the last
+	outage, hold or drill. With *--brief*, one line.
+
+*ps* [_PID_]
+	Looks through _/proc_, and lists each process that has an RDMA node open: a rank, or why
+	not. Fails if _PID_ is not among them.
+
+*events* [*--job* _ID_]
+	The last 1,000 transitions, oldest first. They outlast a restart, but not a reboot.
+
+*check* [*--config* _FILE_]
+	Fails if a required port is not Active, is missing or has flapped, and names the likely
+	cause. Run by root, it has the daemon read *link_downed*, which finds the bounces of an
+	idle node. If the daemon does not answer within 2 s, it says so and judges by sysfs and
+	the settings, which _FILE_ may name. It then knows of no flapping.
+
+*clear* _PORT_
+	Forgets that a port has flapped, how many outages it has had, and that it was once Active.
+	Run it after a repair, or after taking a port out of use.
+
+*wait-active* [_PORT_] *--timeout* _SPAN_ [*--config* _FILE_]
+	Returns as soon as _PORT_, or else the required ports, are Active. It needs no daemon.
+
+*hold* *--for* _SPAN_ [*--job* _ID_]
+	Stops the ranks of the node or of one job, for at most 30d, whatever the ports do. It
+	returns once they have stopped, and fails, naming them, if any are left running. There is
+	one hold for the node and one for each job; another *hold* replaces its end. New ranks join
+	it, and it outlasts a restart. Exempt processes are not stopped, nor is any in mode
+	*observe*. The scheduler counts the time against the job's limit.
+
+*release* [*--job* _ID_]
+	Ends the node's hold and every drill, or one job's hold and drills. Ranks that still wait
+	for a port go on with their cycle. It is no failure if there was nothing to end.
+
+*drill* _PORT_ *--for* _SPAN_ [*--job* _ID_]
+	Treats an Active port as down, for the node or for one job. The ranks really stop; the
+	link is not touched. A drill is marked as one wherever it is shown, and is not counted in
+	the metrics. A real outage or a restart ends it.
+
+*mode* [*enforce*|*observe*|*default*]
+	Shows or sets the mode. *observe* resumes every rank at once, and signals none after that.
+	The choice outranks the settings, across reloads and restarts, until *default* or a reboot.
+
+*reload*
+	Has the daemon read its settings again. If they are refused, the old ones stay.
+
+*resume-all*
+	Ends every hold and drill and resumes every rank; those in an outage are left alone until
+	their ports have been Active again. If the daemon is dead, or silent for 3 s, it resumes
+	the ranks in the ledger. Holds then stay on record for the next daemon.
+
+*job-start* _ID_ [*--sluid* _SLUID_]
+	Begins the job's account, and pairs its ID with the SLUID that names its cgroup from
+	Slurm 26.05 on.
+
+*job-end* _ID_ [*--sluid* _SLUID_]
+	Ends the job's hold and drills, and logs and prints its outages and time stopped. Like
+	*job-start* it fails without a daemon, so give a scheduler the hooks below.
+
+# OPTIONS
+
+*--json*
+	Print one JSON object on one line; for *events*, one for each event. When a command cannot
+	be carried out, there is only a message on standard error.
+
+*-h*, *--help*
+	List the commands, or show the usage of one.
+
+*--version*
+	Print the version.
+
+Colour is used only on a terminal, and not if *NO_COLOR* is set.
+
+# JSON
+
+Later releases may add members. A _job_ is null for the node, and for ranks of no known job.
+
+*status*
+	_version_, _mode_, _mode_from_ (*settings* or *command*), _ranks_known_, _ranks_stopped_,
+	_warnings_, the settings _require_ and _ignore_, and _missing_, the ports that were Active
+	and have gone.
+
+	_ports_: _device_, _port_, _state_ (*active*, *down*, *init* or *armed*), _seconds_ since
+	it was seen to enter or leave Active, _outages_ (bounces included), _flapping_,
+	_seen_active_, _ranks_, _drill_, and during one _drill_seconds_left_.
+
+	_jobs_: _job_, _ranks_, _stopped_, _state_, _cause_ (*link*, *drill*, *hold* or null),
+	_waiting_for_, and _next_, which is null or has _seconds_ and an _action_ (*stop*,
+	*resume*, *hold-ends* or *grace-ends*).
+
+	_ranks_: _pid_, _job_, _stopped_. _holds_: _job_, _seconds_left_.
+
+	_timeline_: at most 12 events; _timeline_omitted_ more come before the one that has
+	_after_gap_.
+
+*ps*
+	_processes_: _pid_, _uid_, _name_, _job_, _node_, _library_, _ports_, _rank_, _stopped_;
+	for a rank _state_ and _cause_, and for any other _reason_.
+
+*events*
+	_time_, _event_, _message_, the number of the _outage_ whose timeline it is in, and the
+	fields in *psm-quiesced*(8), in lower case and without the prefix. An event that can touch
+	several jobs lists them in _jobs_.
+
+*check*, *wait-active*
+	_healthy_, _message_, _daemon_ (whether it was consulted), and _ports_: _name_, _state_
+	(which may be *missing*), _problem_.
+
+*hold*
+	_job_, _seconds_, _mode_, _stopped_, _swept_ (the search for further ranks finished), and
+	_left_running_: _pid_, _name_, _reason_.
+
+*release*
+	_resumed_, _still_stopped_ (on the whole node), _holds_, _ended_hold_, _ended_drill_.
+
+*resume-all*
+	_resumed_, _still_stopped_. From the daemon, _holds_; from the ledger, _theirs_, _damaged_
+	and _hold_kept_.
+
+*drill*
+	_drill_, _ports_, _ranks_, _mode_.
+
+*clear*
+	_ports_.
+
+*mode*, *reload*
+	_mode_, _mode_from_.
+
+*job-start*
+	_job_.
+
+*job-end*
+	_job_, _message_, _outages_, _holds_, _drills_, _seconds_affected_ (by outages),
+	_seconds_stopped_ (for any cause), _seconds_observed_ (that mode *observe* spared it).
+
+A rank is in one of these states, and a job in the last of them that any of its ranks is in:
+
+[[ *running*
+:[ not affected
+|  *released*
+:  left alone until its ports are Active again
+|  *run-period*
+:  between two stops
+|  *grace*
+:  woken by someone else, and left running for *wake_grace*
+|  *theirs*
+:  stopped by someone else, who must resume it
+|  *unstoppable*
+:  should be stopped, and cannot be
+|  *would-stop*
+:  would be stopped, but for mode *observe*
+|  *stopped*
+:  stopped by the daemon
+
+# HOOKS
+
+The hooks are in _/usr/libexec/psm-quiesce_, and do what *job-start* and *job-end* do. Ranks are
+protected without them.
+
+*slurm-prolog*, *slurm-epilog*
+	For *Prolog=* and *Epilog=*. They read *SLURM_JOB_ID* and *SLURM_JOB_SLUID*.
+
+*pbs-prologue*, *pbs-epilogue*
+	For _mom_priv/prologue_ and _epilogue_. The first argument is the job's ID, so they also
+	serve Torque, and Flux as *pbs-epilogue "$FLUX_JOB_ID"*.
+
+They print nothing and exit 0 within 2 s, even if the daemon is absent or frozen or the settings are
+broken. Two keys in _/etc/psm-quiesce_ change that for a prolog. With *prolog_wait* it waits for the
+required ports. With *prolog_fail*, if *check* would then fail, it prints why and exits 1 for Slurm,
+which drains the node, or 2 for PBS, which requeues the job.
+
+# EXIT STATUS
+
+*0*
+	Success, or healthy.
+
+*1*
+	Failure, or unhealthy.
+
+*2*
+	A mistake on the command line, or a _FILE_ that cannot be read.
+
+# FILES
+
+Examples in _/usr/share/psm-quiesce_: _nhc.conf_, a line for NHC; _health-check_, a
+*HealthCheckProgram*; _alerts.yml_, Prometheus rules.
+
+# SEE ALSO
+
+*psm-quiesced*(8), *psm-quiesce.conf*(5), *psm-quiesce-routes*(1)

@@ -1,0 +1,190 @@
+psm-quiesced(8)
+
+# NAME
+
+psm-quiesced - stop PSM jobs while their InfiniBand or Omni-Path link is down
+
+# SYNOPSIS
+
+*psm-quiesced* [*--config* _FILE_] [*--check-config*]
+
+# DESCRIPTION
+
+When a port leaves Active, *psm-quiesced* sends SIGSTOP to the ranks that use it. It lets them run
+for *run_interval* after each *interval*, so that their own timeouts still work, and resumes them
+when the port is Active again. One daemon runs on each node, as root and in the foreground.
+
+A _rank_ is a process that has _/dev/hfi1_N_, _/dev/ipathN_ or _/dev/ipath_ open, or that uses PSM3.
+Its job is read from its cgroup, for Slurm, PBS, Torque and Flux; one with no known job is protected
+all the same. Exempt are what the settings list, system services, processes under a shell's job
+control or leading a terminal's foreground, and traced processes. *psm-quiesce ps* gives each verdict.
+
+A rank is written to the ledger before it is stopped. The daemon resumes its ranks when it exits,
+and a new one first resumes those in the ledger. A rank that someone else has stopped too is left
+for them to resume. Two stops that merge before delivery, or one that races the daemon's SIGCONT or
+its crash, cannot be told apart; the rank then runs.
+
+# OPTIONS
+
+*--config* _FILE_
+	Read _FILE_ and _FILE.d/\*.conf_ in place of the installed settings. The hooks still read
+	the installed ones.
+
+*--check-config*
+	Print the merged settings and exit. This needs no root.
+
+*-h*, *--help*
+	Print the usage.
+
+*--version*
+	Print the version.
+
+# SIGNALS
+
+*SIGHUP*
+	Read the settings again. If they are refused, the old ones stay.
+
+*SIGTERM*, *SIGINT*, *SIGQUIT*
+	Resume every rank and exit. The next daemon takes up the holds and the cycle.
+
+SIGTSTP is ignored, so that Ctrl-Z leaves no rank stopped.
+
+# JOURNAL
+
+Under systemd the daemon logs to the journal, and otherwise to standard error. Each transition is
+one record, with a *PSMQ_EVENT* and a *MESSAGE_ID* that no release changes. A field that is null or
+false is left out, and true is 1. *PSMQ_JOB* is repeated for each job concerned:
+
+```
+journalctl PSMQ_JOB=4711
+journalctl PSMQ_EVENT=job-outage -o json
+```
+
+The events follow, with their fields less the prefix *PSMQ\_*. Each *port-* event has _PORT_.
+
+*port-found*, *port-down*, *port-state*, *port-active*
+	A port is watched; has left Active; has changed state; is back. _STATE_, and when it is
+	back, the outage's _SECONDS_.
+
+*port-bounce*
+	_COUNT_ outages were over before they could be seen.
+
+*port-stale-error*
+	An error event came for a port that is Active.
+
+*port-flapping*, *port-cleared*
+	A port has reached *flap_limit*; has been cleared.
+
+*port-renamed*, *port-gone*
+	Its device has a new name; has gone or failed, or is now ignored.
+
+*stop*, *resume*, *released*
+	_COUNT_ ranks were stopped; resumed; resumed by *release_after*. _OBSERVED_ if no signal
+	was sent, and _DRILL_ in a drill.
+
+*yield*, *unconfirmed*, *refused*
+	Ranks were left to someone else's signal; did not stop or run when signalled; could not be
+	signalled. The fields are the same, and the message has the first PIDs.
+
+*hold*, *drill*, *release*, *mode*, *reload*, *reload-failed*
+	An operator's command.
+
+*job-outage*
+	One for each job when an outage, hold or drill ends: _JOB_, _PORT_, _START_ and _END_ in
+	UTC, _CAUSE_ (*link*, *drill* or *hold*), _SECONDS_AFFECTED_, _SECONDS_STOPPED_ and _MODE_.
+	In mode *observe* the seconds are those it would have been stopped. A change of mode ends
+	the record and begins another; a restart does not.
+
+*job-end*
+	The epilog's account: _JOB_, _OUTAGES_, _HOLDS_, _DRILLS_, _SECONDS_AFFECTED_,
+	_SECONDS_STOPPED_, _SECONDS_OBSERVED_. That of an untroubled job is in the journal only.
+
+*start*, *exit*
+	Of the daemon.
+
+# METRICS
+
+_metrics.prom_ is for node_exporter's textfile collector. It is replaced after each change, and each
+second while a job is affected, so its age says nothing about the daemon. Counters outlast a restart
+and start again at boot. Drills are not counted. Under *mode="observe"* is what would have happened.
+
+*psm_quiesce_up*
+	0 after an orderly exit, when the other series are stale. A crash leaves it at 1.
+
+*psm_quiesce_mode*{mode}
+	1 for the mode in force.
+
+*psm_quiesce_port_state*{device,port,state}
+	1 for the port's state. A port that was Active and has gone is *down* until it is cleared.
+
+*psm_quiesce_port_seen_active*{device,port}
+	1 if it has been Active since boot or *clear*.
+
+*psm_quiesce_port_flapping*{device,port}
+	1 from when it reaches *flap_limit* until *clear*.
+
+*psm_quiesce_port_outages_total*{device,port,mode}
+	Times it has left Active, bounces included.
+
+*psm_quiesce_outage_duration_seconds*{mode}
+	A histogram of the outages that have ended, bounces apart, with buckets at 1, 5, 13, 30,
+	70, 120, 300, 900 and 3600.
+
+*psm_quiesce_ranks*
+	Ranks known.
+
+*psm_quiesce_ranks_stopped*{mode}
+	Ranks stopped now.
+
+*psm_quiesce_stopped_seconds_total*{mode,cause}
+	Time for which a job had ranks stopped, summed over jobs, for *link* and for *hold*.
+
+# FILES
+
+_/etc/psm-quiesce/psm-quiesce.conf_
+	The settings; see *psm-quiesce.conf*(5).
+
+_/run/psm-quiesce/ledger_
+	The ranks, the holds and a mode set by command. Do not remove it while ranks are stopped.
+
+_/run/psm-quiesce/history_, _/run/psm-quiesce/totals_
+	The last transitions; the ports' counts and the jobs' accounts. A crash can lose the last
+	second of an account.
+
+_/run/psm-quiesce/metrics.prom_
+	Readable by all.
+
+_/run/psm-quiesce/control.sock_, _/run/psm-quiesce/public.sock_
+	For *psm-quiesce*(8), run by root and by other users. The protocol is private.
+
+# LIMITS
+
+Past a limit the daemon refuses, says so, and goes on working.
+
+- 16,384 ranks, 64 ports and 1 MiB of settings.
+- 1,024 jobs. The ranks of further jobs are protected as ranks of no known job.
+- 256 holds on jobs, and 30 days for a hold or a drill.
+- 127 bytes for a job's ID, as it is shown. A longer one is cut.
+- 4,096 bytes and 2 s for a request. Users other than root have 8 connections each and 32 in all,
+  and a tenth of the time of the thread that answers, which is not the one that signals.
+
+The accounts of about 128 jobs that have no rank left are kept for their epilogs; older ones are
+dropped.
+
+# EXIT STATUS
+
+*0*
+	Ended by a signal, in good order; or the settings are sound.
+
+*1*
+	Could not start, for instance because another daemon is running.
+
+*2*
+	A mistake on the command line.
+
+*78*
+	The settings were refused. The ranks in the ledger have been resumed all the same.
+
+# SEE ALSO
+
+*psm-quiesce*(8), *psm-quiesce.conf*(5), *psm-quiesce-routes*(1)
