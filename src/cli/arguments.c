@@ -32,10 +32,10 @@ static void print_help(FILE *out, const struct command *commands)
 	for (const struct command *c = commands; c->name; c++)
 		fprintf(out, "  %s %-*s %s\n", c->name, 35 - (int)strlen(c->name), c->synopsis,
 			c->summary);
-	fputs("\nA PORT is hfi1_0:1, or hfi1_0 for all its ports. A SPAN is like 30s or \"1min "
-	      "30s\".\n"
+	fputs("\nA PORT is hfi1_0:1, or hfi1_0 for all its ports. A SPAN is 30s, 1.5h or 1min30s.\n"
 	      "Without a daemon, check and wait-active read the settings, or --config FILE.\n"
-	      "Exit status: 0 success or healthy, 1 failure or unhealthy, 2 usage.\n"
+	      "Exit status: 0 success or healthy, 1 failure or unhealthy, 2 usage or unreadable "
+	      "input.\n"
 	      "Each command takes --help. --version prints the version.\n",
 	      out);
 }
@@ -68,16 +68,19 @@ static void take(struct arguments *a, unsigned flag, const char *value)
 	char *end;
 	long pid;
 
-	a->given |= flag;
 	if (flag == ARG_PORT && portname_parse(value, &a->port, &cause) < 0)
 		refuse(value, cause);
-	if (flag & (ARG_JOB | ARG_ID | ARG_SLUID) &&
-	    !client_job_id(value, flag == ARG_SLUID ? a->sluid : a->job))
+	if (flag & (ARG_JOB | ARG_ID) && !client_job_id(value, a->job, sizeof(a->job)))
 		refuse(value, "a job ID has 1 to 127 bytes");
+	if (flag == ARG_SLUID && value[0] && !client_job_id(value, a->sluid, sizeof(a->sluid)))
+		refuse(value, "too long for a SLUID");
 	if (flag & (ARG_FOR | ARG_TIMEOUT))
 		take_span(a, flag, value);
-	if (flag == ARG_CONFIG)
+	if (flag == ARG_CONFIG) {
 		a->config = value;
+		if (access(value, R_OK) < 0)
+			refuse(value, strerror(errno));
+	}
 	if (flag == ARG_MODE) {
 		a->mode = value;
 		if (strcmp(value, "enforce") != 0 && strcmp(value, "observe") != 0 &&
@@ -98,44 +101,112 @@ static void print_synopsis(FILE *out, const struct command *c)
 		c->synopsis, c->allowed & ARG_CONFIG ? " [--config FILE]" : "");
 }
 
-void arguments_parse(int argc, char **argv, const struct command *commands, struct arguments *a)
+/* How the synopsis writes the first of these. */
+static const char *argument_name(unsigned flags)
 {
-	const struct command *c = commands;
-	bool help = false;
-	int option;
+	static const char *const names[] = {
+		"PORT",  "PID",       "ID",      "a mode",  "--job",
+		"--for", "--timeout", "--sluid", "--brief", "--config"
+	};
 
-	*a = (struct arguments){ 0 };
+	return names[__builtin_ctz(flags)];
+}
+
+static _Noreturn void misused(const struct command *c, const char *how, const char *what)
+{
+	warnx("%s %s %s", c->name, how, what);
+	print_synopsis(stderr, c);
+	exit(EXIT_USAGE);
+}
+
+static const struct command *find_command(const struct command *c, const char *name)
+{
+	while (strcmp(c->name, name) != 0)
+		if (!(++c)->name)
+			refuse(name, "no such command; see psm-quiesce --help");
+	return c;
+}
+
+/* The command line, sorted but not yet judged. */
+struct line {
+	const char *words[3]; /* the command, its operand, and the first word too many */
+	const char *values[ARG_COUNT];
+	unsigned given, repeated;
+	size_t word_count;
+	bool help, json;
+};
+
+static void add_word(struct line *l, const char *word)
+{
+	if (l->word_count == 0 && strcmp(word, "help") == 0)
+		l->help = true;
+	else if (l->word_count < ARRAY_SIZE(l->words))
+		l->words[l->word_count++] = word;
+}
+
+static void read_line(int argc, char **argv, struct line *l)
+{
+	int option, at = 1;
+
 	opterr = 0;
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		if (option == '?' || option == ':')
-			refuse(argv[optind - 1],
-			       option == ':' ? "this option needs a value"
-					     : "no such option; see psm-quiesce --help");
+	/* With "-", options may follow the command even under POSIXLY_CORRECT. */
+	for (; (option = getopt_long(argc, argv, "-:h", options, NULL)) != -1; at = optind) {
+		if (option == '?')
+			refuse(argv[at], "no such option; see psm-quiesce --help");
+		if (option == ':')
+			refuse(argv[at], "this option needs a value");
 		if (option == 'v')
 			exit(puts("psm-quiesce " PSMQ_VERSION) < 0);
-		help |= option == 'h';
-		a->json |= option == 'j';
-		if (option & OPTION(0))
-			take(a, option & ~OPTION(0), optarg);
-	}
-	if (optind == argc || strcmp(argv[optind], "help") == 0) {
-		help |= optind < argc;
-		print_help(help ? stdout : stderr, commands);
-		exit(help ? EXIT_SUCCESS : EXIT_USAGE);
-	}
+		if (option == 1)
+			add_word(l, optarg);
+		l->help |= option == 'h';
+		l->json |= option == 'j';
+		if (option & OPTION(0)) {
+			unsigned flag = option & ~OPTION(0);
 
-	while (strcmp(c->name, argv[optind]) != 0)
-		if (!(++c)->name)
-			refuse(argv[optind], "no such command; see psm-quiesce --help");
-	a->command = c;
-	if (help) {
+			l->repeated |= l->given & flag;
+			l->given |= flag;
+			l->values[__builtin_ctz(flag)] = optarg;
+		}
+	}
+	while (optind < argc)
+		add_word(l, argv[optind++]);
+}
+
+void arguments_parse(int argc, char **argv, const struct command *commands, struct arguments *a)
+{
+	const struct command *c;
+	struct line l = { 0 };
+	unsigned operand;
+
+	read_line(argc, argv, &l);
+	if (!l.words[0]) {
+		print_help(l.help ? stdout : stderr, commands);
+		exit(l.help ? EXIT_SUCCESS : EXIT_USAGE);
+	}
+	c = find_command(commands, l.words[0]);
+	if (l.help) {
 		print_synopsis(stdout, c);
 		exit(printf("\n  %s\n", c->summary) < 0);
 	}
-	if (++optind < argc && (c->allowed & POSITIONAL))
-		take(a, c->allowed & POSITIONAL, argv[optind++]);
-	if (optind < argc || (a->given & ~c->allowed) || (c->required & ~a->given)) {
-		print_synopsis(stderr, c);
-		exit(EXIT_USAGE);
+
+	operand = c->allowed & POSITIONAL;
+	if (l.words[operand ? 2 : 1])
+		misused(c, "does not expect the word", quoted(l.words[operand ? 2 : 1]));
+	if (l.words[1]) {
+		l.given |= operand;
+		l.values[__builtin_ctz(operand)] = l.words[1];
 	}
+	if (l.given & ~c->allowed)
+		misused(c, "does not take", argument_name(l.given & ~c->allowed));
+	/* Taking the last would hold one job where two were meant. */
+	if (l.repeated)
+		misused(c, "takes only one", argument_name(l.repeated));
+	if (c->required & ~l.given)
+		misused(c, "needs", argument_name(c->required & ~l.given));
+
+	*a = (struct arguments){ .command = c, .given = l.given, .json = l.json };
+	for (unsigned i = 0; i < ARG_COUNT; i++)
+		if (l.values[i])
+			take(a, 1U << i, l.values[i]);
 }

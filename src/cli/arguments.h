@@ -22,6 +22,7 @@ enum {
 	ARG_BRIEF = 1 << 8,
 	ARG_CONFIG = 1 << 9,
 };
+#define ARG_COUNT 10
 
 struct arguments;
 
@@ -39,7 +40,7 @@ struct arguments {
 	bool json;
 	struct portname port;
 	pid_t pid;
-	char job[JOB_ID_SIZE], sluid[JOB_ID_SIZE];
+	char job[JOB_ID_SIZE], sluid[SLUID_SIZE];
 	const char *mode, *config;
 	uint64_t span_usec;
 };

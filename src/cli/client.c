@@ -60,7 +60,7 @@ int client_call(json_t *request, uint64_t limit_usec, json_t **reply)
 	return *reply ? 0 : reader.error;
 }
 
-bool client_job_id(const char *given, char id[static JOB_ID_SIZE])
+bool client_job_id(const char *given, char *id, size_t size)
 {
 	char escaped[2 * JOB_ID_SIZE];
 	int length;
@@ -71,6 +71,6 @@ bool client_job_id(const char *given, char id[static JOB_ID_SIZE])
 	/* An ID that was copied from our own output must not be escaped twice. */
 	if (!text_is_escaped(given))
 		given = text_escape(escaped, sizeof(escaped), given, strlen(given));
-	length = snprintf(id, JOB_ID_SIZE, "%s%s", flux ? "f" : "", given);
-	return length > 0 && length < JOB_ID_SIZE;
+	length = snprintf(id, size, "%s%s", flux ? "f" : "", given);
+	return length > 0 && (size_t)length < size;
 }

@@ -13,4 +13,4 @@
 int client_call(json_t *request, uint64_t limit_usec, json_t **reply);
 
 /* A job ID as the daemon knows it, from any bytes. False if it is empty or too long. */
-bool client_job_id(const char *given, char id[static JOB_ID_SIZE]);
+bool client_job_id(const char *given, char *id, size_t size);

@@ -47,13 +47,13 @@ static void give_up_after(uint64_t usec)
 static void tell_daemon(const char *job, const char *sluid)
 {
 	AUTO_JSON json_t *reply = NULL;
-	char id[JOB_ID_SIZE], alias[JOB_ID_SIZE];
+	char id[JOB_ID_SIZE], alias[SLUID_SIZE];
 
-	if (!job || !client_job_id(job, id))
+	if (!job || !client_job_id(job, id, sizeof(id)))
 		return;
 	client_call(json_pack("{s:s, s:s, s:s*}", "command",
 			      HOOK_IS_PROLOG ? "job-start" : "job-end", "job", id, "sluid",
-			      sluid && client_job_id(sluid, alias) ? alias : NULL),
+			      sluid && client_job_id(sluid, alias, sizeof(alias)) ? alias : NULL),
 		    CALL_LIMIT_USEC, &reply);
 }
 

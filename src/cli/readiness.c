@@ -95,6 +95,8 @@ static json_t *find_terms(const struct readiness_query *q)
 		COPY_STRING(name.device, json_text(port, "device"));
 		if (by_history && json_flag(port, "seen_active"))
 			add_name(require, &name);
+		if (json_flag(port, "drill"))
+			json_object_set_new(terms, "remark", json_string(" (a drill is on)"));
 		if (q->with_flapping && json_flag(port, "flapping"))
 			add_name(flapping, &name);
 	}

@@ -26,13 +26,22 @@ static enum grip_outcome rescue_slot(struct ranks *ranks, const struct hands *ha
 	return outcome;
 }
 
+static bool has_hold(const struct ledger_file *file)
+{
+	uint64_t until_usec = file->node_hold_until_usec;
+
+	for (size_t i = 0; i < JOB_HOLDS_MAX; i++)
+		until_usec = MAX(until_usec, file->holds[i].until_usec);
+	return until_usec > clock_now_usec();
+}
+
 int rescue_ranks(json_t **reply)
 {
 	static struct ranks ranks;
 	int resumed = 0, theirs = 0, stuck = 0;
 	struct ledger ledger;
 	int r = ledger_borrow(&ledger, LEDGER_PATH);
-	bool damaged = false;
+	bool damaged = false, hold_kept = false;
 
 	if (r < 0 && r != -ENOENT)
 		return r;
@@ -50,9 +59,10 @@ int rescue_ranks(json_t **reply)
 				resumed += outcome != OUTCOME_NONE;
 		}
 		damaged = ledger.file->in_doubt;
+		hold_kept = has_hold(ledger.file);
 		ledger_close(&ledger);
 	}
-	*reply = json_pack("{s:i, s:i, s:i, s:b}", "resumed", resumed, "still_stopped", stuck,
-			   "theirs", theirs, "damaged", damaged);
+	*reply = json_pack("{s:i, s:i, s:i, s:b, s:b}", "resumed", resumed, "still_stopped", stuck,
+			   "theirs", theirs, "damaged", damaged, "hold_kept", hold_kept);
 	return 0;
 }

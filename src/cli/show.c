@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "cli/table.h"
+#include "common/portname.h"
+#include "common/timespan.h"
 
 #define NAMED_MAX 16
 
@@ -11,16 +13,25 @@ static const char *or_dash(const char *text)
 	return text[0] ? text : "-";
 }
 
-static void add_ports(struct table *t, const json_t *ports)
+/* "hfi1_0:1,hfi1_0:2", until the next call. */
+static const char *joined_ports(const json_t *object)
 {
-	char text[256] = "";
+	static char text[PORTS_MAX * PORTNAME_SIZE];
+	size_t i, used = 0;
 	json_t *port;
-	size_t i;
 
-	json_array_foreach(ports, i, port)
-		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s", i ? "," : "",
-			 json_string_value(port));
-	table_add(t, PLAIN, "%s", or_dash(text));
+	text[0] = '\0';
+	json_array_foreach(json_object_get(object, "ports"), i, port) {
+		snprintf(text + used, sizeof(text) - used, "%s%s", i ? "," : "",
+			 json_string_value(port) ?: "");
+		used += strlen(text + used);
+	}
+	return text;
+}
+
+static bool is_observing(const json_t *reply)
+{
+	return strcmp(json_text(reply, "mode"), "observe") == 0;
 }
 
 void show_processes(const json_t *reply)
@@ -37,15 +48,18 @@ void show_processes(const json_t *reply)
 	}
 	table_start(&t, "PID UID NAME JOB LIBRARY PORTS VERDICT");
 	json_array_foreach(processes, i, p) {
+		const char *cause = json_text(p, "cause");
+
 		table_add(&t, PLAIN, "%lld", json_count(p, "pid"));
 		table_add(&t, PLAIN, "%lld", json_count(p, "uid"));
 		table_add(&t, PLAIN, "%s", or_dash(json_text(p, "name")));
 		table_add(&t, PLAIN, "%s", or_dash(json_text(p, "job")));
 		table_add(&t, PLAIN, "%s", or_dash(json_text(p, "library")));
-		add_ports(&t, json_object_get(p, "ports"));
+		table_add(&t, PLAIN, "%s", or_dash(joined_ports(p)));
 		if (json_flag(p, "rank"))
-			table_add(&t, json_flag(p, "stopped") ? YELLOW : GREEN, "rank, %s",
-				  json_text(p, "state"));
+			table_add(&t, json_flag(p, "stopped") ? YELLOW : GREEN, "rank, %s%s%s%s",
+				  json_text(p, "state"), cause[0] ? " (" : "", cause,
+				  cause[0] ? ")" : "");
 		else
 			table_add(&t, PLAIN, "%s", json_text(p, "reason"));
 	}
@@ -57,6 +71,8 @@ void show_events(const json_t *reply)
 	json_t *event;
 	size_t i;
 
+	if (json_array_size(json_object_get(reply, "events")) == 0)
+		puts("No events.");
 	json_array_foreach(json_object_get(reply, "events"), i, event)
 		printf("%s  %s\n", json_text(event, "time"), json_text(event, "message"));
 }
@@ -73,10 +89,18 @@ void show_hold(const json_t *reply)
 {
 	const json_t *running = json_object_get(reply, "left_running");
 	long long stopped = json_count(reply, "stopped");
+	const char *job = json_text(reply, "job");
+	char span[TIMESPAN_SIZE];
 	json_t *p;
 	size_t i;
 
-	printf("%lld rank%s stopped", stopped, plural(stopped));
+	timespan_format(span,
+			(uint64_t)(json_seconds(reply, "seconds") * 1000 + 0.5) * USEC_PER_MSEC);
+	printf("%lld rank%s stopped; %s %s%s for %s", stopped, plural(stopped),
+	       is_observing(reply) ? "only observing a hold on" : "holding",
+	       job[0] ? "job " : "the node", job, span);
+	if (job[0] && !stopped && !json_array_size(running))
+		printf(", though it has no rank here now");
 	if (json_array_size(running))
 		printf("; %zu left running:", json_array_size(running));
 	json_array_foreach(running, i, p) {
@@ -103,9 +127,12 @@ static void print_resumed(const json_t *reply)
 void show_release(const json_t *reply)
 {
 	size_t holds = json_array_size(json_object_get(reply, "holds"));
+	bool hold = json_flag(reply, "ended_hold"), drill = json_flag(reply, "ended_drill");
 
-	if (!json_flag(reply, "ended_hold") && !json_flag(reply, "ended_drill"))
-		printf("No such hold or drill; ");
+	printf("%s; ", hold && drill ? "Hold and drill ended"
+		       : hold        ? "Hold ended"
+		       : drill       ? "Drill ended"
+				     : "No such hold or drill");
 	print_resumed(reply);
 	if (holds)
 		printf("; %zu other hold%s in force, which status lists", holds,
@@ -120,6 +147,8 @@ void show_resume_all(const json_t *reply)
 	print_resumed(reply);
 	if (theirs)
 		printf("; %lld left to whoever else stopped them", theirs);
+	if (json_flag(reply, "hold_kept"))
+		printf("; a hold is on record, and a daemon that starts will take it up again");
 	if (json_flag(reply, "damaged"))
 		printf("; the ledger is damaged, so start the daemon, which resumes every stopped "
 		       "rank");
@@ -131,8 +160,8 @@ void show_drill(const json_t *reply)
 	long long ranks = json_count(reply, "ranks");
 
 	printf("Drill begun on %s: %lld rank%s %s; psm-quiesce release ends it early\n",
-	       json_text(reply, "ports"), ranks, plural(ranks),
-	       strcmp(json_text(reply, "mode"), "observe") == 0 ? "would be stopped" : "stopped");
+	       joined_ports(reply), ranks, plural(ranks),
+	       is_observing(reply) ? "would be stopped" : "stopped");
 }
 
 void show_mode(const json_t *reply)
@@ -151,7 +180,7 @@ void show_reload(const json_t *reply)
 
 void show_clear(const json_t *reply)
 {
-	printf("Cleared the history of %s\n", json_text(reply, "cleared"));
+	printf("Cleared the history of %s\n", joined_ports(reply));
 }
 
 void show_message(const json_t *reply)

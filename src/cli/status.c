@@ -119,11 +119,14 @@ static void print_jobs(const json_t *jobs)
 static void print_timeline(const json_t *timeline, long long omitted)
 {
 	const int date = strlen("2027-01-02"), time = strlen("14:03:04.005");
+	const json_t *first = json_array_get(timeline, 0);
+	const char *kind = json_flag(first, "drill")                        ? "drill"
+			   : strcmp(json_text(first, "event"), "hold") == 0 ? "hold"
+									    : "outage";
 	json_t *event;
 	size_t i;
 
-	printf("Last outage, from %.*s UTC:\n", date,
-	       json_text(json_array_get(timeline, 0), "time"));
+	printf("Last %s, from %.*s UTC:\n", kind, date, json_text(first, "time"));
 	json_array_foreach(timeline, i, event) {
 		const char *stamp = json_text(event, "time");
 

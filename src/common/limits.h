@@ -10,4 +10,5 @@
 #define SETTINGS_SIZE_MAX (1024 * 1024)
 
 #define DEVICE_NAME_SIZE 64 /* IB_DEVICE_NAME_MAX in the kernel */
-#define JOB_ID_SIZE 128     /* of the escaped text */
+#define SLUID_SIZE 16
+#define JOB_ID_SIZE 128 /* of the escaped text */

@@ -75,13 +75,18 @@ char *text_escape(char *out, size_t size, const char *bytes, size_t length)
 	return out;
 }
 
+static size_t escape_length(const char *p)
+{
+	return p[0] == '\\' && p[1] == 'x' && strspn(p + 2, "0123456789abcdef") >= 2 ? 4 : 0;
+}
+
 bool text_is_escaped(const char *text)
 {
 	size_t length = strlen(text), n;
 	int columns;
 
 	for (size_t i = 0; i < length; i += n) {
-		n = text[i] == '\\' ? 1 : printable(text + i, length - i, &columns);
+		n = escape_length(text + i) ?: printable(text + i, length - i, &columns);
 		if (n == 0)
 			return false;
 	}

@@ -24,6 +24,14 @@ json_t *commands_refusal(const char *format, ...)
 	return json_pack("{s:s}", "error", message) ?: json_null();
 }
 
+json_t *commands_no_port(const struct portname *port)
+{
+	char name[PORTNAME_SIZE];
+
+	return commands_refusal("there is no port %s; psm-quiesce status lists them",
+				portname_format(name, port));
+}
+
 uint64_t commands_elapsed_usec(const struct session *s)
 {
 	return clock_now_usec() - s->began_usec;
@@ -32,18 +40,16 @@ uint64_t commands_elapsed_usec(const struct session *s)
 static json_t *command_clear(struct daemon *d, struct session *s)
 {
 	portset ports = fabric_match(d, &s->request.port);
-	char names[PORT_LIST_SIZE];
 
 	if (!ports)
-		return commands_refusal("there is no port %s; psm-quiesce status lists them",
-					portname_format(names, &s->request.port));
+		return commands_no_port(&s->request.port);
 	notes_catch_up(d, ports);
 	portset_foreach(slot, ports) {
 		health_clear(d, slot);
 		events_emit_port(d, EVENT_PORT_CLEARED, 0, slot, NULL, "had its history cleared");
 	}
 	publish_now(d);
-	return json_pack("{s:s}", "cleared", fabric_names(d, ports, names));
+	return json_pack("{s:o}", "ports", reports_port_list(d, ports));
 }
 
 static json_t *command_mode(struct daemon *d, struct session *s)
@@ -52,6 +58,8 @@ static json_t *command_mode(struct daemon *d, struct session *s)
 					     [LEDGER_MODE_ENFORCE] = "enforce",
 					     [LEDGER_MODE_OBSERVE] = "observe" };
 
+	if (s->request.mode[0] && s->uid != 0)
+		return commands_refusal("only root may set the mode");
 	for (uint16_t mode = 0; s->request.mode[0]; mode++) {
 		if (mode == ARRAY_SIZE(names))
 			return commands_refusal("the modes are enforce, observe and default");
@@ -86,6 +94,9 @@ static json_t *command_reload(struct daemon *d, struct session *s)
 static json_t *command_job_start(struct daemon *d, struct session *s)
 {
 	jobs_start(d, s->request.job, s->request.sluid);
+	/* A hold on the ID may only now have come to name ranks that were known by the SLUID. */
+	if (s->request.sluid[0])
+		holds_inherit(d);
 	health_read_counters(d, d->fabric.watched);
 	if (jobs_find(d, s->request.job) > 0)
 		publish_soon(d);
@@ -105,7 +116,8 @@ static json_t *command_job_end(struct daemon *d, struct session *s)
 
 	health_read_counters(d, d->fabric.watched);
 	/* The prolog may never have run here. */
-	if (r->sluid[0] && jobs_find(d, r->sluid) > 0 && jobs_find(d, r->job) < 0)
+	if (r->sluid[0] && jobs_find(d, r->sluid) > 0 &&
+	    jobs_find(d, r->sluid) != jobs_find(d, r->job))
 		jobs_start(d, r->job, r->sluid);
 	index = jobs_find(d, r->job);
 	if (index > 0) {
@@ -158,7 +170,8 @@ enum {
 	NEEDS_JOB = 1 << 1,
 	NEEDS_PORT = 1 << 2,
 	NEEDS_SPAN = 1 << 3,
-	HOOK = 1 << 4, /* worth doing even if the client has gone, and never made to wait */
+	EVEN_IF_GONE = 1 << 4, /* worth doing even if the client has given up */
+	NEEDS_RANKS = 1 << 5,  /* before the first sweep is over, its answer would leave some out */
 };
 
 static const struct command {
@@ -166,20 +179,21 @@ static const struct command {
 	command_fn *run;
 	unsigned flags;
 } commands[] = {
-	{ "status", reports_status, PUBLIC },
+	{ "status", reports_status, PUBLIC | NEEDS_RANKS },
 	{ "ports", reports_ports, PUBLIC },
 	{ "check", reports_check, PUBLIC },
-	{ "ps", reports_ps, PUBLIC },
+	{ "ps", reports_ps, PUBLIC | NEEDS_RANKS },
 	{ "events", reports_events, PUBLIC },
 	{ "clear", command_clear, NEEDS_PORT },
-	{ "hold", holds_hold, NEEDS_SPAN },
-	{ "release", holds_release, 0 },
-	{ "drill", holds_drill, NEEDS_PORT | NEEDS_SPAN },
-	{ "resume-all", holds_resume_all, 0 },
-	{ "mode", command_mode, 0 },
+	{ "hold", holds_hold, NEEDS_SPAN | NEEDS_RANKS },
+	{ "release", holds_release, NEEDS_RANKS },
+	{ "drill", holds_drill, NEEDS_PORT | NEEDS_SPAN | NEEDS_RANKS },
+	/* The tool goes on to resume them from the ledger, and we must not undo that. */
+	{ "resume-all", holds_resume_all, EVEN_IF_GONE | NEEDS_RANKS },
+	{ "mode", command_mode, PUBLIC },
 	{ "reload", command_reload, 0 },
-	{ "job-start", command_job_start, NEEDS_JOB | HOOK },
-	{ "job-end", command_job_end, NEEDS_JOB | HOOK },
+	{ "job-start", command_job_start, NEEDS_JOB | EVEN_IF_GONE },
+	{ "job-end", command_job_end, NEEDS_JOB | EVEN_IF_GONE },
 };
 
 json_t *commands_run(struct daemon *d, struct session *s)
@@ -196,13 +210,11 @@ json_t *commands_run(struct daemon *d, struct session *s)
 	if ((c->flags & NEEDS_JOB && !r->job[0]) || (c->flags & NEEDS_PORT && !r->port.device[0]) ||
 	    (c->flags & NEEDS_SPAN && !r->for_usec))
 		return commands_refusal("%s lacks an argument", c->name);
-	if (c->flags & HOOK)
-		return c->run(d, s);
 	/* A daemon that thaws must not act on a hold that was reported to have failed. */
-	if (s->abandoned)
+	if (s->abandoned && !(c->flags & EVEN_IF_GONE))
 		return commands_refusal("the client has gone");
-	/* Until the first sweep is over, the answers would leave ranks out. */
-	if (!d->ready && s->stage == 0 && commands_elapsed_usec(s) < START_LIMIT_USEC)
+	if (c->flags & NEEDS_RANKS && !d->ready && s->stage == 0 &&
+	    commands_elapsed_usec(s) < START_LIMIT_USEC)
 		return NULL;
 	return c->run(d, s);
 }

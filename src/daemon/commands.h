@@ -23,6 +23,7 @@ command_fn commands_run;
 
 /* A reply that says why not. */
 json_t *commands_refusal(const char *format, ...) PRINTF_LIKE(1, 2);
+json_t *commands_no_port(const struct portname *port);
 
 /* How long the command has been in progress. */
 uint64_t commands_elapsed_usec(const struct session *s);

@@ -11,11 +11,10 @@
 #include "daemon/commands.h"
 #include "daemon/daemon.h"
 
-#define CLIENT_USEC                                                                   \
-	(2 * USEC_PER_SEC) /* to send its request, and to take each part of the reply \
-			    */
+/* For a client to send its request, and to take each part of the reply. */
+#define CLIENT_USEC (2 * USEC_PER_SEC)
 #define TICK_USEC (10 * USEC_PER_MSEC)
-#define PUBLIC_REST_USEC (5 * USEC_PER_MSEC)
+#define REST_USEC (5 * USEC_PER_MSEC)
 #define ROOT_CLIENTS_MAX 256
 #define PUBLIC_CLIENTS_MAX 32
 #define CLIENTS_PER_USER_MAX 8
@@ -38,6 +37,7 @@ struct client {
 
 struct control {
 	sd_event_source *root, *public, *timer, *rest_timer;
+	uint64_t rested_usec; /* when other users may connect again */
 	TAILQ_HEAD(, client) clients;
 };
 
@@ -118,23 +118,40 @@ static bool read_request(struct client *c)
 	return run_command(c);
 }
 
+static void rest(struct control *control, sd_event_source *listener, uint64_t span_usec)
+{
+	control->rested_usec = MAX(control->rested_usec, clock_now_usec()) + span_usec;
+	sd_event_source_set_enabled(listener, SD_EVENT_OFF);
+	timer_set(control->rest_timer, control->rested_usec);
+}
+
+/*
+ * Takes a client one step on. Other users get a tenth of the thread's time at most, whenever they
+ * choose to send: their socket rests for nine times what they used.
+ */
+static void attend(struct client *c, bool (*step)(struct client *c))
+{
+	uint64_t began_usec = clock_read_usec(CLOCK_THREAD_CPUTIME_ID);
+	struct control *control = c->daemon->control;
+	bool public = c->session.uid != 0;
+
+	if (!step(c))
+		drop(c);
+	if (public)
+		rest(control, control->public,
+		     9 * (clock_read_usec(CLOCK_THREAD_CPUTIME_ID) - began_usec));
+}
+
 static int on_client(sd_event_source *source, int fd, uint32_t events, void *data)
 {
 	struct client *c = data;
 
-	if (!(c->state == READING ? read_request(c) : write_reply(c)))
-		drop(c);
+	attend(c, c->state == READING ? read_request : write_reply);
 	return 0;
 }
 
-static bool serve_in_time(struct client *c, uint64_t now_usec)
+static bool time_out(struct client *c)
 {
-	if (c->state == WAITING)
-		return run_command(c);
-	if (now_usec < c->deadline_usec) {
-		timer_by(c->daemon->control->timer, c->deadline_usec);
-		return true;
-	}
 	return c->state == READING && reply(c, commands_refusal("no request came in time"));
 }
 
@@ -144,8 +161,12 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *data)
 
 	for (struct client *c = TAILQ_FIRST(&d->control->clients), *next; c; c = next) {
 		next = TAILQ_NEXT(c, link);
-		if (!serve_in_time(c, clock_now_usec()))
-			drop(c);
+		if (c->state == WAITING)
+			attend(c, run_command);
+		else if (clock_now_usec() >= c->deadline_usec)
+			attend(c, time_out);
+		else
+			timer_by(d->control->timer, c->deadline_usec);
 	}
 	return 0;
 }
@@ -193,25 +214,22 @@ static void serve(struct daemon *d, int fd)
 	TAILQ_INSERT_TAIL(&d->control->clients, c, link);
 	if (!room)
 		reply(c, commands_refusal("too many requests at once; try again"));
-	if (!room || !c->buffer || !read_request(c))
+	if (room && c->buffer)
+		attend(c, read_request);
+	else
 		drop(c);
 }
 
 static int on_connection(sd_event_source *source, int fd, uint32_t events, void *data)
 {
 	int client = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	uint64_t began_usec = clock_now_usec();
 	struct daemon *d = data;
 
 	if (client >= 0)
 		serve(d, client);
-	/* Other users get a tenth of our time at most. Without descriptors, waiting is all we can
-	 * do. */
-	if (source == d->control->public || client < 0) {
-		sd_event_source_set_enabled(source, SD_EVENT_OFF);
-		timer_within(d->control->rest_timer,
-			     MAX(9 * (clock_now_usec() - began_usec), PUBLIC_REST_USEC));
-	}
+	/* Without descriptors, waiting is all we can do. */
+	if (source == d->control->public || client < 0)
+		rest(d->control, source, REST_USEC);
 	return 0;
 }
 

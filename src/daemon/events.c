@@ -29,6 +29,8 @@ static const struct kind {
 			      "a84ec10dae00441988ad4a6f6c1653a8" },
 	[EVENT_PORT_STATE] = { "port-state", LOG_INFO, TIMELINE_JOINS,
 			       "52699f6599c944c384ad4d9febdd5f79" },
+	[EVENT_PORT_FIRST_STATE] = { "port-state", LOG_INFO, TIMELINE_DURING,
+				     "52699f6599c944c384ad4d9febdd5f79" },
 	[EVENT_PORT_ACTIVE] = { "port-active", LOG_NOTICE, TIMELINE_JOINS,
 				"0622a17f74fc4871a5da1574fd1fe66a" },
 	[EVENT_PORT_BOUNCE] = { "port-bounce", LOG_WARNING, TIMELINE_BEGINS,

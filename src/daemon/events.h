@@ -13,6 +13,7 @@ enum event_kind {
 	EVENT_PORT_FOUND,
 	EVENT_PORT_DOWN,
 	EVENT_PORT_STATE,
+	EVENT_PORT_FIRST_STATE, /* the same, of a port that has never been Active */
 	EVENT_PORT_ACTIVE,
 	EVENT_PORT_BOUNCE,
 	EVENT_PORT_STALE_ERROR,

@@ -87,7 +87,10 @@ static void tell_change(struct daemon *d, unsigned slot, const struct link_news 
 		events_emit_port(d, EVENT_PORT_ACTIVE, news->usec, slot, fields,
 				 "is active again after %.1f s", seconds);
 	} else {
-		events_emit_port(d, EVENT_PORT_STATE, news->usec, slot, fields, "is now %s", state);
+		events_emit_port(d,
+				 d->health.ports[slot].seen_active ? EVENT_PORT_STATE
+								   : EVENT_PORT_FIRST_STATE,
+				 news->usec, slot, fields, "is now %s", state);
 	}
 }
 
@@ -106,7 +109,6 @@ void health_on_news(struct daemon *d, unsigned slot, const struct link_news *new
 
 	h->changes++;
 	h->down = news->to != PORT_ACTIVE;
-	h->seen_active |= !h->down;
 	h->seen_since += news->bounces + dropped;
 
 	if (news->stale_error)
@@ -117,6 +119,7 @@ void health_on_news(struct daemon *d, unsigned slot, const struct link_news *new
 			      news->new_lid ? "it has a new LID" : "paired events");
 	if (news->from != news->to)
 		tell_change(d, slot, news);
+	h->seen_active |= !h->down;
 	if (dropped)
 		count_outages(d, slot, 1, news->usec, news->usec);
 	if (news->outage_length_usec)
@@ -186,6 +189,18 @@ void health_read_counters(struct daemon *d, portset ports)
 		d->health.reading |= PORTSET_OF(slot);
 		workers_submit(d->workers, &r->work);
 	}
+}
+
+portset health_missing(const struct daemon *d, portset present)
+{
+	portset missing = 0;
+
+	portset_foreach(slot, ~present)
+		if (d->health.ports[slot].seen_active &&
+		    !settings_lists_port(&daemon_settings(d)->ignore,
+					 &d->fabric.ports[slot].sysfs.name))
+			missing |= PORTSET_OF(slot);
+	return missing;
 }
 
 void health_clear(struct daemon *d, unsigned slot)

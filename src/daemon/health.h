@@ -41,4 +41,7 @@ void health_on_news(struct daemon *d, unsigned slot, const struct link_news *new
 /* Reads link_downed on a worker. health.reading has the ports that are not done. */
 void health_read_counters(struct daemon *d, portset ports);
 
+/* The ports that have been Active, and have gone. */
+portset health_missing(const struct daemon *d, portset present);
+
 void health_clear(struct daemon *d, unsigned slot);

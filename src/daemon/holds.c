@@ -138,9 +138,9 @@ static json_t *job_field(const struct request *r)
 	return json_pack("{s:s?}", "job", r->job[0] ? r->job : NULL);
 }
 
-static const char *scope(const struct request *r)
+static const char *scope(const char *job)
 {
-	return r->job[0] ? "job " : "the node";
+	return job[0] ? "job " : "the node";
 }
 
 struct roll_call {
@@ -197,8 +197,10 @@ static json_t *await_stops(struct daemon *d, struct session *s, int job)
 			s->awaited = discover_sweep(d->discover, SWEEP_PROMPT, 0);
 		return NULL;
 	}
-	return json_pack("{s:i, s:O, s:b, s:s}", "stopped", (int)call.stopped, "left_running",
-			 running, "swept",
+	return json_pack("{s:s?, s:f, s:i, s:O, s:b, s:s}", "job",
+			 s->request.job[0] ? s->request.job : NULL, "seconds",
+			 clock_seconds(s->request.for_usec), "stopped", (int)call.stopped,
+			 "left_running", running, "swept",
 			 s->awaited && discover_last_sweep(d->discover) >= s->awaited, "mode",
 			 mode_name(daemon_mode(d)));
 }
@@ -221,8 +223,8 @@ json_t *holds_hold(struct daemon *d, struct session *s)
 		s->stage = 1;
 		*stored = order.until_usec;
 		pin(d, &order);
-		events_emit(d, EVENT_HOLD, 0, job_field(r), "Holding %s%s for %s", scope(r), r->job,
-			    timespan_format(span, r->for_usec));
+		events_emit(d, EVENT_HOLD, 0, job_field(r), "Holding %s%s for %s", scope(r->job),
+			    r->job, timespan_format(span, r->for_usec));
 		guard_call(d->guard, 0, order_hold, &order);
 	}
 	return await_stops(d, s, job);
@@ -232,12 +234,22 @@ json_t *holds_hold(struct daemon *d, struct session *s)
 static bool release(struct daemon *d, struct order *order)
 {
 	uint64_t *stored = stored_hold(d, order->job, false);
+	const char *id = d->jobs.table[order->job]->id;
 	bool held = stored && *stored > clock_now_usec();
 
 	if (stored)
 		*stored = 0;
 	guard_call(d->guard, 0, order_release, order);
 	d->jobs.table[order->job]->pinned_usec = 0;
+	if (held || order->ports)
+		events_emit(d, EVENT_RELEASE, 0,
+			    json_pack("{s:s?, s:b}", "job", id[0] ? id : NULL, "drill",
+				      order->ports != 0),
+			    "Ended the %s on %s%s",
+			    !held          ? "drill"
+			    : order->ports ? "hold and the drill"
+					   : "hold",
+			    scope(id), id);
 	return held;
 }
 
@@ -258,18 +270,11 @@ static json_t *after_resuming(struct daemon *d, const struct order *order)
 
 json_t *holds_release(struct daemon *d, struct session *s)
 {
-	const struct request *r = &s->request;
-	int job = jobs_find(d, r->job);
+	int job = jobs_find(d, s->request.job);
 	struct order order = { .job = job };
 	bool held = job >= 0 && release(d, &order);
 	json_t *reply;
 
-	if (held || order.ports)
-		events_emit(d, EVENT_RELEASE, 0, job_field(r), "Ended the %s on %s%s",
-			    !held         ? "drill"
-			    : order.ports ? "hold and the drill"
-					  : "hold",
-			    scope(r), r->job);
 	reply = after_resuming(d, &order);
 	json_object_set_new(reply, "ended_hold", json_boolean(held));
 	json_object_set_new(reply, "ended_drill", json_boolean(order.ports));
@@ -291,6 +296,15 @@ json_t *holds_resume_all(struct daemon *d, struct session *s)
 	return after_resuming(d, &order);
 }
 
+static int count_drilled(const struct snapshot *s, portset ports)
+{
+	int count = 0;
+
+	for (const struct core_rank *r = s->ranks; r < s->ranks + s->rank_end; r++)
+		count += r->wanted && (r->waits_for & ports);
+	return count;
+}
+
 json_t *holds_drill(struct daemon *d, struct session *s)
 {
 	const struct request *r = &s->request;
@@ -302,8 +316,7 @@ json_t *holds_drill(struct daemon *d, struct session *s)
 
 	portname_format(names, &r->port);
 	if (!order.ports || !snapshot)
-		return commands_refusal("there is no port %s; psm-quiesce status lists them",
-					names);
+		return commands_no_port(&r->port);
 	portset_foreach(slot, order.ports) {
 		if (snapshot->ports[slot].state != PORT_ACTIVE)
 			order.ports &= ~PORTSET_OF(slot);
@@ -326,14 +339,15 @@ json_t *holds_drill(struct daemon *d, struct session *s)
 	json_object_set_new(fields, "drill", json_true());
 	events_emit(d, EVENT_DRILL, 0, fields,
 		    "Drill on %s for %s: %s%s will act as if it were down", names,
-		    timespan_format(span, r->for_usec), scope(r), r->job);
+		    timespan_format(span, r->for_usec), scope(r->job), r->job);
 	guard_call(d->guard, 0, order_drill, &order);
 	/* As when a port really drops. */
 	discover_sweep(d->discover, SWEEP_PROMPT, 20 * USEC_PER_MSEC);
 
 	free(snapshot);
-	snapshot = snapshot_take(d, 0, false);
-	return json_pack("{s:b, s:s, s:i, s:s}", "drill", true, "ports", names, "ranks",
-			 snapshot ? (int)snapshot->counted[CAUSE_DRILL] : 0, "mode",
+	snapshot = snapshot_take(d, 0, true);
+	return json_pack("{s:b, s:o, s:i, s:s}", "drill", true, "ports",
+			 reports_port_list(d, order.ports), "ranks",
+			 snapshot ? count_drilled(snapshot, order.ports) : 0, "mode",
 			 mode_name(daemon_mode(d)));
 }

@@ -5,7 +5,7 @@
 
 command_fn holds_hold, holds_release, holds_drill, holds_resume_all;
 
-/* Takes up the holds in the ledger. */
+/* Takes up the holds in the ledger, for the jobs that their IDs now name. */
 void holds_inherit(struct daemon *d);
 
 /* Ends the hold and the drills of a job that is over. */

@@ -41,6 +41,14 @@ bool jobs_has_record(const struct job *job)
 	return job->state.causes || (job->sluid[0] && !job->ended);
 }
 
+/* A requeued job has the same ID, and an account of its own. */
+static void begin_run(struct job *job)
+{
+	if (job->ended)
+		memset(job->accounts, 0, sizeof(job->accounts));
+	job->ended = false;
+}
+
 /* An unused index, or that of the idle job that matters least. */
 static int find_room(struct daemon *d, uint64_t now_usec)
 {
@@ -102,9 +110,7 @@ void jobs_start(struct daemon *d, const char *id, const char *sluid)
 	COPY_STRING(job->id, id);
 	if (sluid[0])
 		COPY_STRING(job->sluid, sluid);
-	if (job->ended)
-		memset(job->accounts, 0, sizeof(job->accounts));
-	job->ended = false;
+	begin_run(job);
 }
 
 static void count_up(struct daemon *d, struct job *job, uint64_t usec)
@@ -154,6 +160,7 @@ static void end_episode(struct daemon *d, struct job *job, enum cause cause, uin
 			  start, "end", end, "cause", cause_name(cause), "seconds_affected",
 			  affected, "seconds_stopped", clock_seconds(e->stopped_usec), "mode",
 			  mode_name(e->observed ? MODE_OBSERVE : MODE_ENFORCE));
+	json_object_set_new(fields, "drill", json_boolean(cause == CAUSE_DRILL));
 	events_emit(d, EVENT_JOB_OUTAGE, usec, fields,
 		    "%s%s: %s%s from %s to %s, affected %.1f s, %s %.1f s",
 		    job->id[0] ? "Job " : "Ranks of no known job", job->id,
@@ -181,6 +188,7 @@ void jobs_set_state(struct daemon *d, unsigned index, const struct job_state *st
 			end_episode(d, job, cause, usec);
 		if (e->start_usec || !affected)
 			continue;
+		begin_run(job); /* there may be no prolog to say so */
 		*e = (struct episode){ .start_usec = usec, .observed = state->observed };
 		if (cause != CAUSE_HOLD)
 			portname_format(e->port, &d->fabric.ports[state->port[cause]].sysfs.name);

@@ -20,7 +20,7 @@ struct account {
 
 struct job {
 	char id[JOB_ID_SIZE]; /* escaped text; empty for ranks of no known job */
-	char sluid[16];
+	char sluid[SLUID_SIZE];
 	unsigned ranks;
 	uint64_t pinned_usec; /* until when a hold or a drill names its index */
 	uint64_t used_usec;

@@ -34,10 +34,13 @@ static char *port_labels(char out[static LABELS_SIZE], const struct daemon *d, u
 
 static void write_ports(FILE *out, const struct daemon *d, const struct snapshot *s)
 {
+	/* A port whose device has gone stays, or its alerts would end just when they matter. */
+	portset ports = s->present | health_missing(d, s->present);
 	char labels[LABELS_SIZE];
 
-	declare(out, "port_state", "gauge", "1 for the state that the port is in.");
-	portset_foreach(slot, s->present)
+	declare(out, "port_state", "gauge",
+		"1 for the state that the port is in; down if its device has gone.");
+	portset_foreach(slot, ports)
 		for (enum port_state state = PORT_DOWN; state <= PORT_ACTIVE; state++)
 			fprintf(out, "psm_quiesce_port_state{%s,state=\"%s\"} %d\n",
 				port_labels(labels, d, slot), port_state_name(state),
@@ -45,19 +48,19 @@ static void write_ports(FILE *out, const struct daemon *d, const struct snapshot
 
 	declare(out, "port_seen_active", "gauge",
 		"1 if the port has been Active since boot or clear.");
-	portset_foreach(slot, s->present)
+	portset_foreach(slot, ports)
 		fprintf(out, "psm_quiesce_port_seen_active{%s} %d\n", port_labels(labels, d, slot),
 			d->health.ports[slot].seen_active);
 
 	declare(out, "port_flapping", "gauge",
 		"1 from when the port reaches flap_limit until clear.");
-	portset_foreach(slot, s->present)
+	portset_foreach(slot, ports)
 		fprintf(out, "psm_quiesce_port_flapping{%s} %d\n", port_labels(labels, d, slot),
 			d->health.ports[slot].flapping);
 
 	declare(out, "port_outages_total", "counter",
 		"Times the port left Active, bounces included.");
-	portset_foreach(slot, s->present)
+	portset_foreach(slot, ports)
 		for (enum mode mode = MODE_ENFORCE; mode <= MODE_OBSERVE; mode++)
 			fprintf(out, "psm_quiesce_port_outages_total{%s,mode=\"%s\"} %" PRIu64 "\n",
 				port_labels(labels, d, slot), mode_name(mode),

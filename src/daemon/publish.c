@@ -7,7 +7,7 @@
 #include "daemon/totals.h"
 
 #define DELAY_USEC (50 * USEC_PER_MSEC)
-#define REFRESH_USEC (10 * USEC_PER_SEC)
+#define REFRESH_USEC USEC_PER_SEC
 
 void publish_now(struct daemon *d)
 {
@@ -22,7 +22,7 @@ void publish_now(struct daemon *d)
 		log_warning_errno(r, "Cannot write the metrics and totals in " RUN_DIR
 				     "; ranks are protected all the same");
 	d->publish.failing = r < 0;
-	/* Seconds stopped go on rising between transitions. */
+	/* Seconds stopped go on rising between transitions, and a crash loses what is unsaved. */
 	if (r < 0 || jobs_any_affected(d))
 		timer_within(d->publish.timer, REFRESH_USEC);
 }

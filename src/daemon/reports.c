@@ -74,7 +74,7 @@ static enum standing standing_of(const struct daemon *d, const struct core_rank 
 					 : STANDING_RUNNING;
 }
 
-static json_t *port_list(const struct daemon *d, portset ports)
+json_t *reports_port_list(const struct daemon *d, portset ports)
 {
 	json_t *list = json_array();
 	char name[PORTNAME_SIZE];
@@ -118,19 +118,11 @@ static json_t *describe_ports(const struct daemon *d, const struct snapshot *s)
 {
 	const struct settings *settings = daemon_settings(d);
 	json_t *report = reports_mode(d), *ports = json_array();
-	portset missing = 0;
 
-	for (unsigned slot = 0; slot < PORTS_MAX; slot++) {
-		const struct portname *name = &d->fabric.ports[slot].sysfs.name;
-
-		if (s->present & PORTSET_OF(slot))
-			json_array_append_new(ports, describe_port(d, s, slot));
-		else if (d->health.ports[slot].seen_active &&
-			 !settings_lists_port(&settings->ignore, name))
-			missing |= PORTSET_OF(slot);
-	}
+	portset_foreach(slot, s->present)
+		json_array_append_new(ports, describe_port(d, s, slot));
 	json_object_set_new(report, "ports", ports);
-	json_object_set_new(report, "missing", port_list(d, missing));
+	json_object_set_new(report, "missing", reports_port_list(d, health_missing(d, s->present)));
 	json_object_set_new(report, "require", setting_list(&settings->require));
 	json_object_set_new(report, "ignore", setting_list(&settings->ignore));
 	return report;
@@ -153,18 +145,21 @@ json_t *reports_check(struct daemon *d, struct session *s)
 	return reports_ports(d, s);
 }
 
+static const char *cause_of(const struct core_rank *r)
+{
+	return r && (r->waits_for || r->on_hold) ? cause_name(core_rank_cause(r)) : NULL;
+}
+
 static json_t *describe_job(const struct daemon *d, const struct snapshot *s, unsigned index,
 			    const struct job_row *row)
 {
 	const struct core_rank *r = row->example;
-	bool involved = r->waits_for || r->on_hold;
 	json_t *job = json_pack("{s:o, s:i, s:i, s:s, s:s?, s:o, s:n}", "job", job_id(d, index),
 				"ranks", (int)row->ranks, "stopped", (int)row->stopped, "state",
-				standing_names[row->standing], "cause",
-				involved ? cause_name(core_rank_cause(r)) : NULL, "waiting_for",
-				port_list(d, r->waits_for), "next");
+				standing_names[row->standing], "cause", cause_of(r), "waiting_for",
+				reports_port_list(d, r->waits_for), "next");
 
-	if (involved && r->next_usec != USEC_NEVER && row->standing != STANDING_THEIRS)
+	if (cause_of(r) && r->next_usec != USEC_NEVER && row->standing != STANDING_THEIRS)
 		json_object_set_new(job, "next",
 				    json_pack("{s:s, s:f}", "action",
 					      r->in_grace  ? "grace-ends"
@@ -275,13 +270,13 @@ static void list_process(void *data, const struct process *p)
 	job = jobs_find(l->daemon, f->job);
 	json_array_append_new(
 		l->list,
-		json_pack("{s:i, s:I, s:o, s:o, s:s, s:s?, s:o, s:b, s:b, s:s?, s:s?}", "pid",
+		json_pack("{s:i, s:I, s:o, s:o, s:s, s:s?, s:o, s:b, s:b, s:s?, s:s?, s:s?}", "pid",
 			  p->pid, "uid", (json_int_t)f->uid, "name", reports_name(p), "job",
 			  job < 0 ? json_string(f->job) : job_id(l->daemon, job), "node", f->node,
-			  "library", f->library, "ports", port_list(l->daemon, f->ports), "rank",
-			  r != NULL, "stopped", r && grip_is_held(&r->grip), "state",
-			  r ? standing_names[standing_of(l->daemon, r)] : NULL, "reason",
-			  verdict_reason(f->verdict)));
+			  "library", f->library, "ports", reports_port_list(l->daemon, f->ports),
+			  "rank", r != NULL, "stopped", r && grip_is_held(&r->grip), "state",
+			  r ? standing_names[standing_of(l->daemon, r)] : NULL, "cause",
+			  cause_of(r), "reason", verdict_reason(f->verdict)));
 }
 
 json_t *reports_ps(struct daemon *d, struct session *session)

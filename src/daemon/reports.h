@@ -1,5 +1,4 @@
-/* The commands that only report. Users other than root see ports, counts and their own processes.
- */
+/* The commands that only report. Other users see ports, counts and their own processes. */
 #pragma once
 
 #include "daemon/commands.h"
@@ -9,4 +8,5 @@ command_fn reports_status, reports_ports, reports_check, reports_ps, reports_eve
 
 /* These return new values. */
 json_t *reports_mode(const struct daemon *d);
+json_t *reports_port_list(const struct daemon *d, portset ports);
 json_t *reports_name(const struct process *p);

@@ -11,7 +11,7 @@
 struct request {
 	char command[24];
 	char job[JOB_ID_SIZE];
-	char sluid[16];
+	char sluid[SLUID_SIZE];
 	char mode[16];
 	struct portname port;
 	uint64_t for_usec;

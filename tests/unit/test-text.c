@@ -32,6 +32,14 @@ static void short_output_ends_at_a_whole_character(void **state)
 	assert_string_equal(text_escape(out, sizeof(out), "a\n", 2), "a");
 }
 
+static void only_our_own_escapes_pass_as_escaped(void **state)
+{
+	assert_true(text_is_escaped("a\\x0ab 計"));
+	assert_false(text_is_escaped("a\\b"));
+	assert_false(text_is_escaped("a\\x0"));
+	assert_false(text_is_escaped("a\nb"));
+}
+
 static void width_counts_columns(void **state)
 {
 	assert_int_equal(text_width("ƒ2計"), 4);
@@ -43,6 +51,7 @@ int main(void)
 		cmocka_unit_test(printable_text_stays_as_it_is),
 		cmocka_unit_test(everything_else_is_escaped),
 		cmocka_unit_test(short_output_ends_at_a_whole_character),
+		cmocka_unit_test(only_our_own_escapes_pass_as_escaped),
 		cmocka_unit_test(width_counts_columns),
 	};
 
