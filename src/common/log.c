@@ -48,9 +48,12 @@ static void write_record(struct record *record)
 	int n = 0;
 
 	if (!stderr_is_journal()) {
-		const char *message = record->text + strlen("MESSAGE=");
+		char *message = record->text + strlen("MESSAGE=");
 
-		fprintf(stderr, "%.*s\n", (int)strcspn(message, "\n"), message);
+		/* Not through stdio, whose lock exit() would wait for. */
+		fields[0] = (struct iovec){ message, strcspn(message, "\n") + 1 };
+		while (writev(STDERR_FILENO, fields, 1) < 0 && errno == EINTR)
+			;
 		return;
 	}
 	priority[strlen(priority) - 1] = (char)('0' + record->priority);
@@ -92,19 +95,22 @@ static void *run_writer(void *data)
 
 int log_start(void)
 {
-	int r;
+	int r = thread_start(run_writer, NULL);
 
-	started = true;
-	r = thread_start(run_writer, NULL);
-	if (r < 0)
-		started = false;
+	started = r == 0;
 	return r;
 }
 
 void log_flush(void)
 {
 	struct timespec deadline = clock_timespec(clock_read_usec(CLOCK_REALTIME) + USEC_PER_SEC);
+	struct record *record;
 
+	if (!started) {
+		STAILQ_FOREACH(record, &queue, link)
+		write_record(record);
+		return;
+	}
 	pthread_mutex_lock(&lock);
 	while (!STAILQ_EMPTY(&queue) && pthread_cond_timedwait(&changed, &lock, &deadline) == 0)
 		;
@@ -120,11 +126,6 @@ void log_record(int priority, const char *message, const char *fields)
 		return;
 	*record = (struct record){ .priority = priority, .size = size };
 	snprintf(record->text, size, "MESSAGE=%s\n%s", message, fields ? fields : "");
-	if (!started) {
-		write_record(record);
-		free(record);
-		return;
-	}
 
 	pthread_mutex_lock(&lock);
 	if (queued_bytes + size > QUEUE_BYTES_MAX) {

@@ -1,6 +1,6 @@
 /*
- * The daemon's log: the journal under systemd, else stderr. Either can block, so after log_start()
- * a thread of its own does the writing; when its queue is full, records are dropped and counted.
+ * The daemon's log: the journal under systemd, else stderr. Either can block, so records wait
+ * in a queue for the thread that log_start() starts; when it is full, they are dropped and counted.
  * The thread that signals never logs.
  */
 #pragma once
@@ -11,7 +11,7 @@
 
 int log_start(void);
 
-/* Waits up to a second for the queue to drain. */
+/* Waits up to a second for the queue to drain. With no thread, it does the writing itself. */
 void log_flush(void);
 
 /* fields: NULL, or journal fields as "NAME=value\n" lines. */

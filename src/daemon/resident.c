@@ -4,6 +4,7 @@
 #include <link.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -59,6 +60,8 @@ unsigned resident_prepare(void)
 	text_preload();
 	tzset();
 	mallopt(M_ARENA_MAX, 1); /* each further arena would count 64 MiB as locked */
+	/* A core dump could hang on storage behind the dead link, with the ranks still stopped. */
+	prctl(PR_SET_DUMPABLE, 0);
 	/* New ranks must be found on a node whose cores are all busy. */
 	setpriority(PRIO_PROCESS, 0, -10);
 
