@@ -21,6 +21,23 @@ static void read_executable(int dir, char path[static PATH_MAX])
 		path[n] = '\0';
 }
 
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
+}
+
+/* These stop themselves when their child stops, and wait for a shell to resume them. */
+static bool is_wrapper(const char *name)
+{
+	static const char *const wrappers[] = { "newgrp", "nsenter", "runuser", "script",
+						"sg",     "su",      "sudo" };
+
+	return is_among(name, wrappers, ARRAY_SIZE(wrappers));
+}
+
 static bool is_shell(const char *name)
 {
 	static const char *const shells[] = {
@@ -29,14 +46,11 @@ static bool is_shell(const char *name)
 		"pdksh", "rbash", "sh",          "tcsh",    "yash",    "zsh",  "zsh-static"
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(shells); i++)
-		if (strcmp(name, shells[i]) == 0)
-			return true;
-	return fnmatch("zsh-[0-9]*", name, 0) == 0;
+	return is_among(name, shells, ARRAY_SIZE(shells)) || fnmatch("zsh-[0-9]*", name, 0) == 0;
 }
 
-/* Only with job control does a shell put its children, a pipeline's too, in another group. */
-static int is_under_job_control(const struct proc_stat *stat)
+/* Exempts a process whose parent would react to its stop. */
+static int check_parent(const struct proc_stat *stat, struct findings *f)
 {
 	AUTO_CLOSE int dir = proc_open(stat->parent);
 	struct proc_stat parent;
@@ -46,12 +60,17 @@ static int is_under_job_control(const struct proc_stat *stat)
 	if (dir < 0)
 		return dir == -ESRCH ? 0 : dir;
 	read_executable(dir, path);
+	if (is_wrapper(basename(path)))
+		f->verdict = VERDICT_WRAPPER;
 	if (!is_shell(basename(path)))
 		return 0;
 	r = proc_read_stat(dir, &parent);
 	if (r < 0)
 		return r == -ESRCH ? 0 : r;
-	return parent.session == stat->session && parent.group != stat->group;
+	/* Only with job control does a shell put its children in another group. */
+	if (parent.session == stat->session && parent.group != stat->group)
+		f->verdict = VERDICT_JOB_CONTROL;
+	return 0;
 }
 
 static bool user_is_listed(uid_t uid, const struct settings *s)
@@ -105,9 +124,9 @@ int exempt_check(int dir, pid_t pid, const struct proc_stat *stat, const struct 
 		f->verdict = VERDICT_SERVICE;
 	else if (status.traced)
 		f->verdict = VERDICT_TRACED;
-	else if ((r = is_under_job_control(stat)) > 0)
-		f->verdict = VERDICT_JOB_CONTROL;
-	else if (stat->group == pid && stat->foreground == pid)
+	else
+		r = check_parent(stat, f);
+	if (f->verdict == VERDICT_RANK && stat->group == pid && stat->foreground == pid)
 		f->verdict = VERDICT_FOREGROUND;
-	return MIN(r, 0);
+	return r;
 }

@@ -1,10 +1,12 @@
 #include "discover/inspect.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "common/file.h"
 #include "common/proc.h"
 #include "common/util.h"
 #include "discover/exempt.h"
@@ -31,30 +33,55 @@ static bool is_really_open(int files, const char *name)
 	return fstatat(files, name, &link, AT_SYMLINK_NOFOLLOW) == 0 && (link.st_mode & S_IRWXU);
 }
 
-/* Matches by device number, so that containers count. Returns how many files are open. */
+/* Matches by device number, so that containers count. */
+static void match_file(int files, const char *name, const struct rules *rules, struct findings *f)
+{
+	struct statx st;
+
+	/* A plain stat() would ask the file's server, which may be behind the dead link. */
+	if (statx(files, name, AT_STATX_DONT_SYNC, STATX_TYPE, &st) < 0 || !S_ISCHR(st.stx_mode))
+		return;
+	for (int i = 0; i < rules->node_count; i++)
+		if (rules->nodes[i].number == makedev(st.stx_rdev_major, st.stx_rdev_minor) &&
+		    is_really_open(files, name))
+			count_node(&rules->nodes[i], f);
+}
+
+/*
+ * Lustre before 2.14 asks its server even so, while reading a link asks nobody. So files named like
+ * nodes go first, and the rest are looked at only if that finds none. Returns how many are open.
+ */
 static int find_nodes(int dir, const struct rules *rules, struct findings *f)
 {
 	AUTO_CLOSEDIR DIR *files = NULL;
-	int count = 0, r = proc_list(dir, "fd", &files);
+	AUTO_FREE int *rest = NULL;
+	int count = 0, rest_count = 0, r = proc_list(dir, "fd", &files);
 	struct dirent *entry;
+	char text[PATH_MAX];
 
 	if (r < 0)
 		return r;
 	while ((entry = readdir(files))) {
-		struct statx st;
+		int *more;
 
 		if (entry->d_name[0] == '.')
 			continue;
 		count++;
-		/* A plain stat() would ask the file's server, which may be behind the dead link. */
-		if (statx(dirfd(files), entry->d_name, AT_STATX_DONT_SYNC, STATX_TYPE, &st) < 0 ||
-		    !S_ISCHR(st.stx_mode))
+		if (file_read_link(dirfd(files), entry->d_name, text, sizeof(text)) > 0 &&
+		    text[0] != '/')
+			continue; /* a socket or a pipe */
+		if (nodes_is_likely_name(basename(text))) {
+			match_file(dirfd(files), entry->d_name, rules, f);
 			continue;
-		for (int i = 0; i < rules->node_count; i++)
-			if (rules->nodes[i].number ==
-				    makedev(st.stx_rdev_major, st.stx_rdev_minor) &&
-			    is_really_open(dirfd(files), entry->d_name))
-				count_node(&rules->nodes[i], f);
+		}
+		if (!(more = reallocarray(rest, rest_count + 1, sizeof(*rest))))
+			return -ENOMEM;
+		rest = more;
+		rest[rest_count++] = (int)strtol(entry->d_name, NULL, 10);
+	}
+	for (int i = f->node[0] ? rest_count : 0; i < rest_count; i++) {
+		snprintf(text, sizeof(text), "%d", rest[i]);
+		match_file(dirfd(files), text, rules, f);
 	}
 	return count;
 }
@@ -167,6 +194,8 @@ const char *verdict_reason(enum verdict verdict)
 		return "exempt: a system service";
 	case VERDICT_JOB_CONTROL:
 		return "exempt: under a shell's job control, which takes a stop for an exit";
+	case VERDICT_WRAPPER:
+		return "exempt: its parent (su, sudo, sg or the like) would stop too, and for good";
 	case VERDICT_FOREGROUND:
 		return "exempt: leads a terminal's foreground process group";
 	case VERDICT_TRACED:

@@ -30,6 +30,14 @@ static const char *unit_number(const struct pattern *p, const char *name)
 											 : NULL;
 }
 
+bool nodes_is_likely_name(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (unit_number(&patterns[i], name))
+			return true;
+	return false;
+}
+
 static bool is_listed(const struct node *nodes, int count, dev_t number)
 {
 	for (int i = 0; i < count; i++)

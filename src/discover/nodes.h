@@ -1,6 +1,7 @@
 /* The device nodes through which processes reach an RDMA device. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "common/port.h"
@@ -25,3 +26,6 @@ struct node {
 
 /* Finds them by name, in a new array. Returns the count or -errno. */
 int nodes_list(struct node **out);
+
+/* Whether a file of this name, in whatever directory, is probably one of them. */
+bool nodes_is_likely_name(const char *name);
