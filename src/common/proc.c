@@ -87,6 +87,15 @@ int proc_read_status(int dir, const char *path, struct proc_status *out)
 	return 0;
 }
 
+bool proc_stat_may_block(pid_t pid)
+{
+	struct proc_status status;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	return proc_read_status(AT_FDCWD, path, &status) == 0 && status.state != 'T';
+}
+
 /* Any failure counts as "unsupported": an old system call filter answers EPERM. */
 static void probe_pidfd(void)
 {

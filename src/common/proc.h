@@ -20,6 +20,9 @@ int proc_errno(void);
 /* Waits for an exec in progress, so the thread that signals must not call it. */
 int proc_read_stat(int dir, struct proc_stat *out);
 
+/* Whether that could happen now. A process that is stopped or gone is in no exec. */
+bool proc_stat_may_block(pid_t pid);
+
 /* Takes no lock that the process can hold. */
 int proc_read_status(int dir, const char *path, struct proc_status *out);
 

@@ -19,7 +19,8 @@ struct workers {
 	struct work_list urgent, bulk, finished;
 	size_t backlog, unreported;
 	size_t threads, busy;
-	bool progress; /* work was started since the last look for a stall */
+	size_t unfinished; /* submitted, and not yet done; only the event loop uses it */
+	bool progress;     /* work was started since the last look for a stall */
 	int finished_fd;
 	sd_event_source *stall_timer;
 };
@@ -101,6 +102,7 @@ static int on_finished(sd_event_source *source, int fd, uint32_t events, void *d
 
 	for (struct work *work = STAILQ_FIRST(&finished), *next; work; work = next) {
 		next = STAILQ_NEXT(work, link);
+		w->unfinished--;
 		work->done(work);
 	}
 	return 0;
@@ -155,6 +157,7 @@ void workers_submit(struct workers *w, struct work *work)
 {
 	bool must_wait;
 
+	w->unfinished++;
 	pthread_mutex_lock(&w->lock);
 	STAILQ_INSERT_TAIL(work->bulk ? &w->bulk : &w->urgent, work, link);
 	must_wait = ++w->backlog > w->threads - w->busy;
@@ -169,7 +172,7 @@ size_t workers_backlog(struct workers *w)
 	size_t backlog;
 
 	pthread_mutex_lock(&w->lock);
-	backlog = w->backlog;
+	backlog = w->unfinished - w->busy;
 	pthread_mutex_unlock(&w->lock);
 	return backlog;
 }

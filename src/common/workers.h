@@ -22,5 +22,5 @@ struct workers;
 int workers_new(sd_event *loop, struct workers **out);
 void workers_submit(struct workers *w, struct work *work);
 
-/* How much work has not been started. */
+/* How much work is waiting, either for a worker or afterwards for the event loop. */
 size_t workers_backlog(struct workers *w);

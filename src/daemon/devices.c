@@ -70,7 +70,7 @@ static void end_open(struct work *work)
 		if (!device->complained)
 			log_warning_errno(
 				e->error,
-				"Cannot open %s, so only the poll will notice its link drop "
+				"Cannot open %s, so only a poll will notice its link drop "
 				"(is its libibverbs provider installed?)",
 				e->port.name.device);
 		device->retry_usec = clock_now_usec() + wait_usec;

@@ -97,19 +97,28 @@ static void stop_watching(struct daemon *d, unsigned slot, const char *why)
 	p->state_fd = p->lid_fd = -1;
 }
 
+static bool answers_from_memory(const char *driver)
+{
+	return strcmp(driver, "hfi1") == 0 || strcmp(driver, "ib_qib") == 0;
+}
+
 static void start_watching(struct daemon *d, unsigned slot)
 {
 	struct fabric_port *p = &d->fabric.ports[slot];
 
 	p->state_fd = sysfs_open(&p->sysfs.name, "state");
-	if (p->state_fd < 0) {
+	p->lid_fd = p->state_fd < 0 ? p->state_fd : sysfs_open(&p->sysfs.name, "lid");
+	if (p->state_fd < 0 || (p->lid_fd < 0 && p->lid_fd != -ENOENT)) {
+		cleanup_close(&p->state_fd);
+		p->state_fd = p->lid_fd = -1;
 		fabric_rescan_within(d, RETRY_USEC);
 		return;
 	}
-	p->lid_fd = sysfs_open(&p->sysfs.name, "lid");
 	d->fabric.watched |= PORTSET_OF(slot);
 	health_watch(d, slot, d->ledger.file->ports[slot].memory.state);
-	guard_add_port(d->guard, slot, p->sysfs.name.port, p->state_fd, p->lid_fd);
+	guard_add_port(d->guard, slot,
+		       &(struct guard_port){ p->sysfs.name.port, p->state_fd, p->lid_fd,
+					     !answers_from_memory(p->sysfs.driver) });
 	health_read_counters(d, PORTSET_OF(slot));
 }
 
@@ -150,7 +159,10 @@ static void update_port(struct daemon *d, unsigned slot, const struct sysfs_port
 		stored->memory = (struct port_memory){ 0 };
 		d->health.ports[slot].downed_usec = 0;
 		p->service = SERVICE_NORMAL;
+		p->first_name[0] = '\0';
 	} else if (!same_name(&p->sysfs.name, &now->name)) {
+		if (!p->first_name[0])
+			memcpy(p->first_name, p->sysfs.name.device, sizeof(p->first_name));
 		events_emit_port(d, EVENT_PORT_RENAMED, 0, slot, NULL, "is now %s:%u",
 				 now->name.device, now->name.port);
 	}
@@ -194,13 +206,16 @@ static void update_ports(struct daemon *d, const struct sysfs_port *ports, int *
 		stop_watching(d, slot, "is gone");
 
 	for (int i = 0; i < count; i++) {
-		if (settings_lists_port(ignore, &ports[i].name)) {
-			if (slots[i] >= 0) {
-				stop_watching(d, slots[i], "is now ignored");
-				empty_slot(d, slots[i]);
-			}
+		if (slots[i] < 0 || !settings_lists_port(ignore, &ports[i].name))
 			continue;
-		}
+		stop_watching(d, slots[i], "is now ignored");
+		empty_slot(d, slots[i]);
+		taken &= ~PORTSET_OF(slots[i]);
+	}
+
+	for (int i = 0; i < count; i++) {
+		if (settings_lists_port(ignore, &ports[i].name))
+			continue;
 		if (slots[i] < 0 && (slots[i] = find_room(d, taken)) < 0) {
 			unwatched++;
 			continue;

@@ -12,7 +12,8 @@
 struct daemon;
 
 struct fabric_port {
-	struct sysfs_port sysfs; /* name.port is 0 in an empty slot */
+	struct sysfs_port sysfs;           /* name.port is 0 in an empty slot */
+	char first_name[DEVICE_NAME_SIZE]; /* its device's, if we have seen that renamed */
 	int state_fd, lid_fd;
 	ino_t node; /* the inode of its device's uverbs node, or 0 */
 	enum {

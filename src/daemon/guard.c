@@ -24,16 +24,13 @@ struct call {
 };
 
 struct guard {
-	struct {
-		unsigned number;
-		int state_fd, lid_fd;
-	} ports[PORTS_MAX];
+	struct guard_port ports[PORTS_MAX];
 	struct {
 		struct ibv_context *context;
 		portset ports;
 	} devices[PORTS_MAX];
 	portset listening; /* slots of devices */
-	portset unreadable, failed;
+	portset used, unreadable, failed;
 	bool trouble_untold, shut_down;
 	bool configured; /* until then notes are kept, so that all that was inherited makes one */
 
@@ -121,12 +118,33 @@ static void read_ports(struct guard *g, portset ports, portset prompted)
 	}
 }
 
+/* Whether ranks use a port whose events we do not get. */
+static bool is_deaf(const struct guard *g)
+{
+	portset unheard = g->used & g->core.present;
+
+	portset_foreach(device, g->listening)
+		unheard &= ~g->devices[device].ports;
+	return unheard != 0;
+}
+
+/* A sick adapter that no rank uses must not come between stopped ranks and their SIGCONT. */
+static portset ports_to_poll(const struct guard *g)
+{
+	portset ports = g->core.present;
+
+	portset_foreach(slot, g->core.waiting ? ports & ~g->used : 0)
+		if (g->ports[slot].may_stall)
+			ports &= ~PORTSET_OF(slot);
+	return ports;
+}
+
 /* At the same wall-clock instants on every node, so that a job's ranks lose the same moments. */
 static void schedule_poll(struct guard *g, bool polled)
 {
 	uint64_t period_usec = g->core.present ? g->poll_interval_usec : USEC_NEVER, wait_usec;
 
-	if (core_in_outage(&g->core))
+	if (core_in_outage(&g->core) || is_deaf(g))
 		period_usec = MIN(period_usec, OUTAGE_POLL_USEC);
 	if (!polled && period_usec == g->poll_period_usec)
 		return;
@@ -193,7 +211,8 @@ static uint64_t take_turn(struct guard *g, portset prompted, const struct call *
 	if (g->core.dirty)
 		step(g);
 	read_ports(g, prompted, prompted);
-	read_ports(g, (polled ? ~(portset)0 : call ? call->read_first : 0) & ~prompted, 0);
+	read_ports(g, ((polled ? ports_to_poll(g) : 0) | (call ? call->read_first : 0)) & ~prompted,
+		   0);
 	if (call)
 		call->fn(&g->core, &g->ranks, call->data, clock_now_usec());
 	if (g->shut_down) {
@@ -299,8 +318,8 @@ void guard_call(struct guard *g, portset read_first, guard_fn *fn, void *data)
 /* The arguments of the calls below. */
 struct order {
 	struct guard *g;
-	unsigned slot, number;
-	int state_fd, lid_fd;
+	unsigned slot;
+	const struct guard_port *port;
 	struct ibv_context *device;
 	portset ports, failed;
 	const struct settings *settings;
@@ -315,14 +334,14 @@ static void adopt(struct core *core, struct ranks *ranks, void *data, uint64_t n
 	core_rank_adopt(core, o->slot, entry.pid, &entry.memory, entry.held, now_usec);
 }
 
-int guard_inherit(struct guard *g, unsigned slot)
+int guard_pin(struct guard *g, unsigned slot)
 {
-	/* On this thread, because it can block; the core does not know the slot yet. */
-	int handle = ranks_inherit(&g->ranks, slot);
+	return ranks_inherit(&g->ranks, slot);
+}
 
-	if (handle >= 0)
-		guard_call(g, 0, adopt, &(struct order){ .slot = slot });
-	return handle;
+void guard_adopt(struct guard *g, unsigned slot)
+{
+	guard_call(g, 0, adopt, &(struct order){ .slot = slot });
 }
 
 static void configure(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
@@ -343,17 +362,14 @@ static void add_port(struct core *core, struct ranks *ranks, void *data, uint64_
 {
 	const struct order *o = data;
 
-	o->g->ports[o->slot].number = o->number;
-	o->g->ports[o->slot].state_fd = o->state_fd;
-	o->g->ports[o->slot].lid_fd = o->lid_fd;
+	o->g->ports[o->slot] = *o->port;
 	core_port_add(core, o->slot, &ranks->ledger->ports[o->slot].memory, now_usec);
 	read_ports(o->g, PORTSET_OF(o->slot), PORTSET_OF(o->slot));
 }
 
-void guard_add_port(struct guard *g, unsigned slot, unsigned number, int state_fd, int lid_fd)
+void guard_add_port(struct guard *g, unsigned slot, const struct guard_port *port)
 {
-	guard_call(g, 0, add_port,
-		   &(struct order){ g, slot, number, .state_fd = state_fd, .lid_fd = lid_fd });
+	guard_call(g, 0, add_port, &(struct order){ g, slot, .port = port });
 }
 
 static void remove_port(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
@@ -389,6 +405,18 @@ static void listen_to(struct core *core, struct ranks *ranks, void *data, uint64
 void guard_listen(struct guard *g, unsigned slot, struct ibv_context *device, portset ports)
 {
 	guard_call(g, 0, listen_to, &(struct order){ g, slot, .device = device, .ports = ports });
+}
+
+static void use_ports(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
+{
+	const struct order *o = data;
+
+	o->g->used = o->ports;
+}
+
+void guard_use_ports(struct guard *g, portset ports)
+{
+	guard_call(g, 0, use_ports, &(struct order){ g, .ports = ports });
 }
 
 static void take_trouble(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)

@@ -34,17 +34,27 @@ typedef void guard_fn(struct core *core, struct ranks *ranks, void *data, uint64
  */
 void guard_call(struct guard *g, portset read_first, guard_fn *fn, void *data);
 
-/* Before the first port is added: takes over a slot of the ledger. Returns as ranks_inherit(). */
-int guard_inherit(struct guard *g, unsigned slot);
+/* Take over a slot of the ledger. The first is ranks_inherit(), on the calling thread: any may. */
+int guard_pin(struct guard *g, unsigned slot);
+void guard_adopt(struct guard *g, unsigned slot);
 
 void guard_configure(struct guard *g, const struct settings *s, enum mode mode);
 
-/* The descriptors stay the caller's, to close after guard_remove_port(). lid_fd may be -1. */
-void guard_add_port(struct guard *g, unsigned slot, unsigned number, int state_fd, int lid_fd);
+struct guard_port {
+	unsigned number;
+	int state_fd,
+		lid_fd; /* the caller's, to close after guard_remove_port(); lid_fd may be -1 */
+	bool may_stall; /* its driver asks firmware for the state, or takes a lock */
+};
+
+void guard_add_port(struct guard *g, unsigned slot, const struct guard_port *port);
 void guard_remove_port(struct guard *g, unsigned slot);
 
 /* Takes the events for these ports from the device, which is known by slot; NULL ends that. */
 void guard_listen(struct guard *g, unsigned slot, struct ibv_context *device, portset ports);
+
+/* The ports that ranks use. While one is not listened to, they are polled whatever the settings. */
+void guard_use_ports(struct guard *g, portset ports);
 
 /* After NOTE_TROUBLE: the ports that it has given up, with their ranks resumed. */
 void guard_take_trouble(struct guard *g, portset *unreadable, portset *failed);

@@ -75,13 +75,28 @@ static int take_signals(struct daemon *d)
 	return r;
 }
 
+/* With the ledger gone, a crash would strand the ranks and a second daemon could start. */
+static int on_ledger_changed(sd_event_source *source, const struct inotify_event *event, void *data)
+{
+	struct daemon *d = data;
+	struct stat ours, named;
+
+	if (fstat(d->ledger.fd, &ours) == 0 && stat(LEDGER_PATH, &named) == 0 &&
+	    ours.st_ino == named.st_ino)
+		return 0;
+	log_error(LEDGER_PATH " was removed, and no rank may be stopped without it; exiting");
+	return sd_event_exit(d->loop, EXIT_FAILURE);
+}
+
 static int open_ledger(struct daemon *d)
 {
 	int r;
 
 	umask(022);
-	mkdir(RUN_DIR, 0755);
-	r = ledger_open(&d->ledger, LEDGER_PATH);
+	if (mkdir(RUN_DIR, 0755) < 0 && errno != EEXIST)
+		r = negative_errno();
+	else
+		r = ledger_open(&d->ledger, LEDGER_PATH);
 	if (r == -EBUSY)
 		log_error("Another psm-quiesced is running: it has the lock on " LEDGER_PATH);
 	else if (r < 0)
@@ -97,8 +112,10 @@ static int open_ledger(struct daemon *d)
 
 static int assemble(struct daemon *d, unsigned descriptors)
 {
-	const struct discover_hooks hooks = { roster_on_rank, roster_on_not_rank, on_swept,
-					      rules_done, d };
+	const struct discover_hooks hooks = {
+		roster_on_rank, roster_on_not_rank, on_swept, rules_done,
+		roster_pin,     roster_on_pinned,   d
+	};
 	uint64_t watchdog_usec;
 	int r;
 
@@ -118,9 +135,10 @@ static int assemble(struct daemon *d, unsigned descriptors)
 static int take_over(struct daemon *d, bool were_stopped)
 {
 	bool same_boot = d->ledger.found != LEDGER_OTHER_BOOT;
-	int r = fabric_init(d);
+	int r = sd_event_add_inotify(d->loop, NULL, LEDGER_PATH, IN_ATTRIB | IN_MOVE_SELF,
+				     on_ledger_changed, d);
 
-	if (r < 0)
+	if (r < 0 || (r = fabric_init(d)) < 0)
 		return r;
 	history_open(&d->history, HISTORY_PATH, same_boot);
 	if (same_boot)
@@ -174,18 +192,19 @@ static int run(const char *path)
 		return failure;
 	}
 	held = roster_inherit(d);
-	if (bad_settings)
-		return failure;
-
-	if ((r = reload_init(d, path, settings)) < 0 || (r = take_over(d, held > 0)) < 0) {
+	if (!bad_settings &&
+	    ((r = reload_init(d, path, settings)) < 0 || (r = take_over(d, held > 0)) < 0))
 		log_errno(r, "Cannot start");
+	if (bad_settings || r < 0) {
+		roster_abandon(d);
 		return failure;
 	}
+
 	r = sd_event_loop(d->loop);
 	if (r < 0)
 		log_errno(r, "The event loop failed");
 	finish(d);
-	return r < 0 ? failure : EXIT_SUCCESS;
+	return r == 0 ? EXIT_SUCCESS : failure;
 }
 
 static void print_warning(const char *message, void *data)

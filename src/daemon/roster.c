@@ -70,8 +70,10 @@ void roster_flush(struct daemon *d)
 	}
 	r->change_count = 0;
 
-	if (r->ports != before)
+	if (r->ports != before) {
+		guard_use_ports(d->guard, r->ports);
 		devices_update(d);
+	}
 	/* A forked child may have outlived the last rank that we knew of. */
 	if (before & ~r->ports)
 		discover_sweep(d->discover, SWEEP_LAZY, 0);
@@ -166,36 +168,66 @@ void roster_on_not_rank(void *data, struct process *p)
 	queue(d, &(struct change){ CHANGE_REMOVE, p->slot, .handle = p->handle });
 }
 
+int roster_pin(void *data, unsigned slot)
+{
+	return guard_pin(((struct daemon *)data)->guard, slot);
+}
+
+void roster_on_pinned(void *data, unsigned slot, int handle)
+{
+	struct daemon *d = data;
+	struct ledger_rank entry = d->ledger.file->ranks[slot];
+
+	if (handle == -ESRCH) {
+		free_slot(&d->roster, slot);
+		return;
+	}
+	/* Its entry must not be overwritten, so it keeps its slot. */
+	if (handle < 0) {
+		if (entry.held)
+			log_errno(handle,
+				  "Cannot take PID %d from the ledger, and it may still be stopped",
+				  entry.pid);
+		return;
+	}
+	guard_adopt(d->guard, slot);
+	/* Out of descriptors, the ranks that are still stopped come before remembering. */
+	if (d->roster.taken > d->roster.limit ||
+	    discover_adopt(d->discover, entry.pid, entry.start_ticks, handle, (int)slot) < 0) {
+		queue(d, &(struct change){ CHANGE_REMOVE, slot, .handle = handle });
+		roster_flush(d);
+	}
+}
+
 unsigned roster_inherit(struct daemon *d)
 {
 	unsigned held = 0;
 
 	for (unsigned slot = 0; slot < d->ledger.file->rank_end; slot++) {
 		struct ledger_rank entry = d->ledger.file->ranks[slot];
-		int handle = guard_inherit(d->guard, slot);
+		int handle;
 
-		if (handle == -ESRCH)
+		if (entry.pid <= 0)
 			continue;
-		/* Its entry must not be overwritten, even if we can do nothing with it. */
 		take_slot(&d->roster, slot);
-		if (handle < 0) {
-			if (entry.held)
-				log_errno(handle,
-					  "Cannot take PID %d from the ledger, and it may still "
-					  "be stopped",
-					  entry.pid);
+		if (proc_stat_may_block(entry.pid) &&
+		    discover_adopt_later(d->discover, entry.pid, (int)slot)) {
+			d->roster.slots[slot].put_off = true;
+			held += entry.held != 0;
 			continue;
 		}
-		held += entry.held != 0;
-		/* Out of descriptors, the ranks that are still stopped come before remembering. */
-		if (d->roster.taken > d->roster.limit ||
-		    discover_adopt(d->discover, entry.pid, entry.start_ticks, handle, (int)slot) <
-			    0) {
-			queue(d, &(struct change){ CHANGE_REMOVE, slot, .handle = handle });
-			roster_flush(d);
-		}
+		handle = roster_pin(d, slot);
+		held += handle >= 0 && entry.held;
+		roster_on_pinned(d, slot, handle);
 	}
 	return held;
+}
+
+void roster_abandon(struct daemon *d)
+{
+	for (unsigned slot = 0; slot < d->roster.end; slot++)
+		if (d->roster.slots[slot].put_off && d->ledger.file->ranks[slot].held)
+			roster_on_pinned(d, slot, roster_pin(d, slot));
 }
 
 void roster_jobs_on(const struct daemon *d, unsigned port, uint64_t jobs[static JOBS_MAX / 64])

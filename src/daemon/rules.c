@@ -50,15 +50,20 @@ static const char *only_device(const struct listing *all, const char *driver)
 	return only && !is_unit_name(only) ? only : NULL;
 }
 
-static const char *device_of(const struct node *node, const struct listing *all,
-			     const struct settings_units *units)
+static const char *device_of(const struct daemon *d, const struct node *node,
+			     const struct listing *all)
 {
+	const struct settings_units *units = &daemon_settings(d)->units;
+
 	for (size_t i = 0; i < units->count; i++)
 		if (strcmp(units->items[i].unit, node->unit) == 0 &&
 		    has_device(all, units->items[i].device))
 			return units->items[i].device;
 	if (has_device(all, node->unit))
 		return node->unit;
+	portset_foreach(slot, d->fabric.watched)
+		if (strcmp(d->fabric.ports[slot].first_name, node->unit) == 0)
+			return d->fabric.ports[slot].sysfs.name.device;
 	return only_device(all, node->kind == NODE_HFI1 ? "hfi1" : "ib_qib");
 }
 
@@ -74,7 +79,7 @@ static bool is_qib(const struct sysfs_port *port, const struct settings_units *u
 static portset ports_of(const struct daemon *d, const struct node *node, const struct listing *all)
 {
 	const struct settings_units *units = &daemon_settings(d)->units;
-	const char *device = node->kind == NODE_QIB_ANY ? NULL : device_of(node, all, units);
+	const char *device = node->kind == NODE_QIB_ANY ? NULL : device_of(d, node, all);
 	portset set = 0;
 
 	portset_foreach(slot, d->fabric.watched) {
@@ -93,8 +98,7 @@ static void warn_of_unmatched(const struct daemon *d, const struct rules *rules,
 	for (int i = 0; i < rules->node_count; i++) {
 		const struct node *node = &rules->nodes[i];
 
-		if ((node->kind == NODE_HFI1 || node->kind == NODE_QIB) &&
-		    !device_of(node, all, &rules->settings->units))
+		if ((node->kind == NODE_HFI1 || node->kind == NODE_QIB) && !device_of(d, node, all))
 			log_warning(
 				"%s matches no RDMA device, so no outage will stop its ranks; if "
 				"the device was renamed, set [ports] units = %s=NAME",

@@ -15,6 +15,8 @@ static const unsigned recheck_msec[] = { 1,    2,    4,    8,    16,   32,   64,
 					 256,  512,  512,  512,  512,  512,  512, 1024,
 					 1024, 1024, 1024, 2048, 2048, 4096, 8192 };
 #define SHORT_RECHECKS 11
+/* Of those, how many follow a find: a second rail may have been announced with the first. */
+#define LAST_RECHECKS 2
 
 /* The same where the opener is not named, and each look is a sweep. */
 static const unsigned rescan_msec[] = { 50, 200, 750, 2000, 4000, 16000 };
@@ -28,7 +30,8 @@ struct task {
 	struct tracked *entry;
 	struct rules_use *use;
 	struct inspection inspection;
-	int error;
+	int bequest; /* as in struct tracked; unless it is -1, there is no inspection */
+	int error;   /* or for a bequest, the handle */
 };
 
 static int compare_pids(const void *a, const void *b)
@@ -49,7 +52,7 @@ static struct tracked *find_or_add(struct discover *d, pid_t pid)
 
 	if (e || pid == d->self || !(e = malloc(sizeof(*e))))
 		return e;
-	*e = (struct tracked){ .process = { .pid = pid, .handle = -1, .slot = -1 } };
+	*e = (struct tracked){ .process = { .pid = pid, .handle = -1, .slot = -1 }, .bequest = -1 };
 	if (!tsearch(e, &d->by_pid, compare_pids)) {
 		free(e);
 		return NULL;
@@ -60,7 +63,8 @@ static struct tracked *find_or_add(struct discover *d, pid_t pid)
 
 static void free_if_idle(struct discover *d, struct tracked *e)
 {
-	if (e->process.findings.verdict != VERDICT_NO_NODE || e->task || e->recheck_usec)
+	if (e->process.findings.verdict != VERDICT_NO_NODE || e->task || e->recheck_usec ||
+	    e->bequest >= 0)
 		return;
 	tdelete(e, &d->by_pid, compare_pids);
 	TAILQ_REMOVE(&d->entries, e, all);
@@ -141,10 +145,9 @@ static void follow_opener(struct discover *d, struct tracked *e, bool changed)
 	const struct findings *f = &e->process.findings;
 	bool may_be_psm3 = f->has_uverbs && (!f->library || f->is_psm3);
 
-	if (may_be_psm3)
-		e->opening &= e->rechecks < ARRAY_SIZE(recheck_msec);
-	else
-		e->opening &= e->rechecks < SHORT_RECHECKS && !changed;
+	if (changed && !may_be_psm3 && !e->again)
+		e->rechecks = MAX(e->rechecks, SHORT_RECHECKS - LAST_RECHECKS);
+	e->opening &= e->rechecks < (may_be_psm3 ? ARRAY_SIZE(recheck_msec) : SHORT_RECHECKS);
 	if (!e->opening)
 		cancel_recheck(d, e);
 	else if (!e->recheck_usec)
@@ -154,8 +157,9 @@ static void follow_opener(struct discover *d, struct tracked *e, bool changed)
 static void run_task(struct work *work)
 {
 	struct task *t = (struct task *)work;
+	const struct discover_hooks *hooks = &t->discover->hooks;
 
-	t->error = inspect(&t->inspection);
+	t->error = t->bequest < 0 ? inspect(&t->inspection) : hooks->pin(hooks->data, t->bequest);
 }
 
 static void start_task(struct discover *d, struct tracked *e, uint64_t asked_usec, bool bulk);
@@ -166,12 +170,17 @@ static void end_task(struct work *work)
 	struct inspection *i = &t->inspection;
 	struct discover *d = t->discover;
 	struct tracked *e = t->entry;
-	bool outdated = t->use != d->use || i->pinned != (e->process.handle >= 0);
+	bool outdated =
+		t->bequest < 0 && (t->use != d->use || i->pinned != (e->process.handle >= 0));
 	bool awaited = e->awaited;
 
 	e->task = NULL;
 	if (outdated) {
 		cleanup_close(&i->handle);
+	} else if (t->bequest >= 0 && (t->error >= 0 || t->error == -ESRCH)) {
+		e->bequest = -1;
+		e->again = true;
+		d->hooks.pinned(d->hooks.data, t->bequest, t->error);
 	} else if (t->error == -ESRCH) {
 		e->opening = false;
 		cancel_recheck(d, e);
@@ -215,6 +224,7 @@ static void start_task(struct discover *d, struct tracked *e, uint64_t asked_use
 		.discover = d,
 		.entry = e,
 		.use = d->use,
+		.bequest = e->bequest,
 		.inspection = { .pid = e->process.pid,
 				.asked_usec = asked_usec,
 				.rules = d->use->rules,
@@ -367,6 +377,16 @@ int discover_adopt(struct discover *d, pid_t pid, uint64_t start_ticks, int hand
 	e->report = true;
 	take_handle(d, e, handle);
 	return 0;
+}
+
+bool discover_adopt_later(struct discover *d, pid_t pid, int slot)
+{
+	struct tracked *e = find_or_add(d, pid);
+
+	if (!e || e->bequest >= 0)
+		return false;
+	e->bequest = slot;
+	return true;
 }
 
 void discover_traced(struct discover *d, pid_t pid)

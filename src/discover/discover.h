@@ -23,6 +23,10 @@ struct discover_hooks {
 	void (*swept)(void *data);
 	/* No inspection uses these rules any more. */
 	void (*rules_done)(void *data, struct rules *rules);
+	/* For discover_adopt_later(). On a worker: returns the slot's handle, or -errno. */
+	int (*pin)(void *data, unsigned slot);
+	/* Afterwards, with that handle or -ESRCH. */
+	void (*pinned)(void *data, unsigned slot, int handle);
 	void *data;
 };
 
@@ -36,6 +40,12 @@ int discover_set_rules(struct discover *d, struct rules *rules);
 
 /* Takes a rank from the ledger. The first sweep reports it again, or as no rank. */
 int discover_adopt(struct discover *d, pid_t pid, uint64_t start_ticks, int handle, int slot);
+
+/*
+ * For a rank in the ledger whose start time cannot be checked without a risk of blocking. The first
+ * sweep calls the pin hooks for it, and reports nothing of the PID before. False: it cannot.
+ */
+bool discover_adopt_later(struct discover *d, pid_t pid, int slot);
 
 /* It was seen to be traced, so it is no rank until a sweep finds otherwise. */
 void discover_traced(struct discover *d, pid_t pid);

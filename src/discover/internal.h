@@ -19,6 +19,7 @@ struct tracked {
 	uint64_t sweep;        /* the last sweep that came to it */
 	uint64_t recheck_usec; /* 0: not on the list of rechecks */
 	unsigned rechecks;     /* how many have followed its last open */
+	int bequest;           /* its slot in the ledger, until that is taken over; else -1 */
 	bool opening;          /* what it last opened may not show yet */
 	bool again;            /* something happened after the inspection in progress began */
 	bool awaited;          /* by the sweep */
