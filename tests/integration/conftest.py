@@ -1,9 +1,10 @@
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
 from fabric import Device
-from node import Node
+from node import BIN, CGROUPS, Node
 
 
 @pytest.fixture
@@ -17,3 +18,16 @@ def node() -> Iterator[Node]:
 def hfi(node: Node) -> Device:
     """hfi1_0, with one Active port and its node /dev/hfi1_0."""
     return node.fabric.add()
+
+
+@pytest.fixture(params=["current-kernel", "old-kernel"])
+def kernel(request: pytest.FixtureRequest) -> list[Path]:
+    """For Node.start(under=...): with and without pidfds and fanotify file handles."""
+    return [BIN / "old-kernel"] if request.param == "old-kernel" else []
+
+
+@pytest.fixture
+def cgroups() -> Path:
+    if not (CGROUPS / "cgroup.procs").exists():
+        pytest.skip("this machine has no writable cgroup v2")
+    return CGROUPS

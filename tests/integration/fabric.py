@@ -16,6 +16,9 @@ EVENTS = Path("/run/standin")
 DEVICE_FATAL, PORT_ACTIVE, PORT_ERR, LID_CHANGE = 8, 9, 10, 11
 EIO = 0xFFFFFFFF
 
+# enum ibv_qp_type
+RC, UD = 2, 4
+
 STATES = {
     "down": ("1: DOWN", "2: Polling"),
     "init": ("2: INIT", "5: LinkUp"),
@@ -119,7 +122,15 @@ class Device:
         self.set_state("active", port)
         self.send(PORT_ACTIVE, port=port)
 
+    def add_queue_pair(self, thread: int, kind: int = UD, port: int = 1) -> None:
+        """See tests/standin/rdma-netlink.c."""
+        with (EVENTS / "queue-pairs").open("a") as pairs:
+            pairs.write(f"{self.name} {port} {thread} {kind}\n")
+
     def rename(self, name: str) -> None:
+        pairs = EVENTS / "queue-pairs"
+        if pairs.exists():
+            pairs.write_text(pairs.read_text().replace(f"{self.name} ", f"{name} "))
         self.name = name
         self.path = self.path.rename(DEVICES / name)
         (UVERBS / self.uverbs / "ibdev").write_text(f"{name}\n")

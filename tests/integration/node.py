@@ -20,13 +20,15 @@ RUN = Path("/run/psm-quiesce")
 CONFIG = Path("/etc/psm-quiesce/psm-quiesce.conf")
 SCRATCH = Path("/run/test")
 CGROUPS = Path("/sys/fs/cgroup")
+# Hierarchies of cgroup v1, where the machine has them.
+FREEZER, UNITS = Path("/run/freezer"), Path("/run/units")
 
 # Copies, which other users can run wherever the source tree is.
 BIN = Path("/run/bin")
 DAEMON, TOOL = BIN / "psm-quiesced", BIN / "psm-quiesce"
 
 # How long anything that must happen may take on a loaded machine. Speed is tools/bench's concern.
-PATIENCE = 30.0
+PATIENCE = float(os.environ.get("PSMQ_PATIENCE", "30"))
 
 
 def until(condition: Callable[[], T], what: str = "", seconds: float = PATIENCE) -> T:
@@ -51,18 +53,39 @@ class Process:
         self.pid = pid
         self.log = log
 
-    def state(self) -> str:
-        """As in ps, or "" once it is gone."""
+    def status(self, key: str) -> str:
+        """A line of /proc/PID/status, which unlike stat never blocks; "" once it is gone."""
         try:
-            return chr(Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b")")[2][1])
+            text = Path(f"/proc/{self.pid}/status").read_text(errors="replace")
         except (FileNotFoundError, ProcessLookupError):
             return ""
+        return f"\n{text}".partition(f"\n{key}:")[2].partition("\n")[0].strip()
+
+    def state(self) -> str:
+        """As in ps, or "" once it is gone."""
+        return self.status("State")[:1]
+
+    def pending(self, number: int) -> bool:
+        return bool(int(self.status("ShdPnd") or "0", 16) >> (number - 1) & 1)
+
+    def threads(self) -> list["Process"]:
+        return [Process(int(thread)) for thread in os.listdir(f"/proc/{self.pid}/task")]
+
+    def thread(self, name: str) -> "Process":
+        return next(thread for thread in self.threads() if thread.status("Name") == name)
+
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self.pid}/fd"))
 
     def stopped(self) -> bool:
         return self.state() == "T"
 
     def running(self) -> bool:
         return self.state() in ("R", "S")
+
+    def free(self) -> bool:
+        """It is running, and no stop is on its way."""
+        return not self.pending(signal.SIGSTOP) and self.running()
 
     def ended(self) -> bool:
         return self.state() in ("", "Z", "X")
@@ -75,7 +98,17 @@ class Process:
 
     def untouched(self) -> bool:
         """For a rank: it is not stopped, and has never been resumed."""
-        return self.running() and "CONT" not in self.output()
+        return self.free() and not self.pending(signal.SIGCONT) and "CONT" not in self.output()
+
+
+def await_stop(*processes: Process) -> None:
+    """Waits until all are stopped."""
+    until(lambda: all(process.stopped() for process in processes), "a stop")
+
+
+def await_resume(*processes: Process) -> None:
+    """Waits until all are running."""
+    until(lambda: all(process.free() for process in processes), "a resume")
 
 
 def install() -> None:
@@ -93,6 +126,7 @@ class Node:
         self.fabric = Fabric()
         self.children: dict[int, subprocess.Popen[bytes]] = {}
         self.daemons: list[Process] = []
+        self.mounts: list[Path] = []  # for close() to undo
         install()
         SCRATCH.mkdir()
         SCRATCH.chmod(0o1777)
@@ -107,20 +141,23 @@ class Node:
     def spawn(self, *command: str | Path, cgroup: str = "", user: int = 0, **more: Any) -> Process:
         """Starts a process with its output in a file, optionally in a cgroup made for it."""
 
+        groups = [root / cgroup for root in (CGROUPS, UNITS) if cgroup and root.exists()]
+
         def enter() -> None:
-            if cgroup:
-                (CGROUPS / cgroup / "cgroup.procs").write_text("0")
+            for group in groups:
+                (group / "cgroup.procs").write_text("0")
             if user:
                 os.setgid(user)
                 os.setuid(user)
 
-        if cgroup:
-            (CGROUPS / cgroup).mkdir(parents=True, exist_ok=True)
+        for group in groups:
+            group.mkdir(parents=True, exist_ok=True)
         log = SCRATCH / f"output-{len(list(SCRATCH.iterdir()))}-{time.monotonic_ns()}"
         with log.open("ab") as out:
             streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": out}
-            options = {"cwd": "/", "preexec_fn": enter if cgroup or user else None}
-            child = subprocess.Popen(command, **(streams | options | more))
+            setup = {"cwd": "/", "preexec_fn": enter if cgroup or user else None}
+            options: dict[str, Any] = {**streams, **setup, **more}
+            child = subprocess.Popen(command, **options)
         self.children[child.pid] = child
         return Process(child.pid, log)
 
@@ -133,8 +170,27 @@ class Node:
         rank = self.spawn(BIN / "rank", *(nodes or ["/dev/hfi1_0"]), **more)
         until(lambda: "ready" in rank.output(), "the rank to start")
         if known:
-            until(lambda: rank.pid in self.ranks(), "the rank to be known")
+            self.knows(rank)
         return rank
+
+    def knows(self, *ranks: Process) -> None:
+        """Waits until the daemon lists them. Asking prompts no sweep."""
+        until(lambda: {rank.pid for rank in ranks} <= set(self.ranks()), "the rank to be known")
+
+    def forgets(self, rank: Process) -> None:
+        until(lambda: rank.pid not in self.ranks(), "the rank to be forgotten")
+
+    def processes(self) -> dict[int, Any]:
+        """What ps lists, after a sweep."""
+        return {process["pid"]: process for process in self.ask("ps")["processes"]}
+
+    def ports(self) -> dict[str, Any]:
+        return {f"{port['device']}:{port['port']}": port for port in self.ask("status")["ports"]}
+
+    def settle(self) -> None:
+        """Has the daemon read the ports, sweep, and act on what it finds."""
+        self.ask("status")
+        self.ask("ps")
 
     def configure(self, text: str = "", **keys: str) -> None:
         """Writes the settings. Keywords are keys of [quiesce]."""
@@ -151,8 +207,9 @@ class Node:
         **more: Any,
     ) -> Process:
         """Starts the daemon. under is a command that execs it, such as BIN / "old-kernel"."""
-        preload = {"LD_PRELOAD": str(BIN / "libverbs-standin.so")}
-        daemon = self.spawn(*under, DAEMON, *arguments, env=os.environ | preload | (env or {}), **more)
+        preload = {"LD_PRELOAD": f"{BIN}/libverbs-standin.so {BIN}/librdma-netlink-standin.so"}
+        env = os.environ | preload | (env or {})
+        daemon = self.spawn(*under, DAEMON, *arguments, env=env, **more)
         self.daemons.append(daemon)
         if ready:
             until(lambda: "Ready" in daemon.output() or daemon.ended(), "the daemon to start")
@@ -198,6 +255,8 @@ class Node:
             self.end_processes()
             reports = [report.read_text() for report in SCRATCH.glob("report.*")]
         finally:
+            for mount in reversed(self.mounts):
+                subprocess.run(["umount", "--lazy", "--no-canonicalize", mount], check=True)
             self.fabric.clear()
             for directory in (RUN, CONFIG.parent, SCRATCH):
                 shutil.rmtree(directory, ignore_errors=True)

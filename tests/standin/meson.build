@@ -5,6 +5,9 @@ if not get_option('fuzz')
   shared_module('verbs-standin', 'verbs.c', include_directories: [src, tests],
                 dependencies: verbs.partial_dependency(compile_args: true),
                 override_options: plain)
+  shared_module('rdma-netlink-standin', 'rdma-netlink.c', include_directories: [src, tests],
+                dependencies: libnl, override_options: plain)
+  executable('kill-at', 'kill-at.c', override_options: plain)
   executable('old-kernel', 'old-kernel.c', override_options: plain)
   executable('rank', 'rank.c', override_options: plain)
 endif

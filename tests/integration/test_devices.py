@@ -1,0 +1,165 @@
+"""Devices that come, go, fail and are renamed. Promise 8: no driver is pinned that no job pins."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fabric import DEVICE_FATAL, EIO, EVENTS, UVERBS, Device
+from node import Node, await_resume, await_stop, until
+
+
+@pytest.fixture(autouse=True)
+def events_only(node: Node) -> None:
+    node.configure("[ports]\npoll_interval = never", interval="1h")
+
+
+def open_files(node: Node) -> list[str]:
+    return [os.path.realpath(fd) for fd in Path(f"/proc/{node.daemon.pid}/fd").iterdir()]
+
+
+@pytest.mark.parametrize("libibverbs", ["real", "stand-in"])
+def test_with_no_rdma_at_all_the_daemon_idles(node: Node, libibverbs: str) -> None:
+    node.start(env={"LD_PRELOAD": ""} if libibverbs == "real" else {})
+    assert not node.ports() and not node.processes()
+    assert len(node.daemon.output().splitlines()) <= 4
+
+
+def test_device_that_appears_is_picked_up(node: Node, kernel: list[Path]) -> None:
+    node.start(under=kernel)
+    hfi = node.fabric.add()
+    rank = node.rank()
+    until(hfi.is_open)
+    hfi.down()
+    await_stop(rank)
+
+
+def test_promise_8_device_is_open_only_while_a_rank_uses_it(
+    node: Node, hfi: Device, kernel: list[Path]
+) -> None:
+    idle = node.fabric.add("hfi1_1", node="/dev/hfi1_1")
+    node.start(under=kernel)
+    node.settle()
+    assert not hfi.is_open()
+    first, last = node.rank(), node.rank()
+    until(hfi.is_open)
+    assert not idle.is_open() and hfi.node not in open_files(node)
+
+    first.kill()
+    node.forgets(first)
+    assert hfi.is_open()
+    last.kill()
+    until(lambda: not hfi.is_open())
+    assert not [path for path in open_files(node) if path.startswith("/dev/infiniband")]
+
+
+def test_promise_8_removal_mid_outage_closes_and_resumes(node: Node, hfi: Device) -> None:
+    node.start()
+    rank = node.rank()
+    until(hfi.is_open)
+    hfi.down()
+    await_stop(rank)
+    hfi.begin_removal()  # no event and no uevent: the kernel is waiting for us
+    until(lambda: not hfi.is_open())
+    await_resume(rank)
+    node.settle()
+    assert rank.free() and not hfi.is_open()
+    hfi.end_removal()
+    assert node.ports() == {}
+
+
+def test_promise_8_hfi1_removes_its_own_node_first(node: Node, hfi: Device) -> None:
+    """It then waits for the node's users, which cannot close it while they are stopped."""
+    node.start()
+    rank = node.rank()
+    hfi.down()
+    await_stop(rank)
+    os.unlink(hfi.node)
+    await_resume(rank)
+    until(lambda: not hfi.is_open())
+
+
+def test_driver_reloaded_on_an_idle_node(node: Node, hfi: Device) -> None:
+    node.start()
+    hfi.begin_removal()
+    hfi.end_removal()
+    node.logged("is gone")
+    again = node.fabric.add()  # with other device numbers
+    rank = node.rank()
+    until(again.is_open)
+    again.down()
+    await_stop(rank)
+
+
+@pytest.mark.parametrize("devices", [1, 2])
+def test_rename_mid_outage_loses_nothing(node: Node, hfi: Device, devices: int) -> None:
+    if devices == 2:
+        node.fabric.add("hfi1_1", node="/dev/hfi1_1")
+    node.start()
+    rank = node.rank()
+    until(hfi.is_open)
+    hfi.down()
+    await_stop(rank)
+    hfi.rename("opap129s0")
+    node.logged("is now opap129s0:1")
+    node.settle()
+    assert rank.stopped() and "CONT" not in rank.output()
+    hfi.up()
+    await_resume(rank)
+    assert node.ports()["opap129s0:1"]["outages"] == 1
+    hfi.down()
+    await_stop(rank)
+
+
+@pytest.mark.parametrize("failure", [DEVICE_FATAL, EIO])
+def test_failed_device_is_let_go_until_it_recovers(node: Node, hfi: Device, failure: int) -> None:
+    node.start()
+    rank = node.rank()
+    until(hfi.is_open)
+    hfi.down()
+    await_stop(rank)
+    hfi.send(failure)
+    await_resume(rank)
+    until(lambda: not hfi.is_open())
+    node.logged("its device has failed")
+
+    hfi.set_state("active")
+    until(hfi.is_open)
+    hfi.down()
+    await_stop(rank)
+
+
+@pytest.mark.parametrize("lacks", ["provider", "ib_uverbs"])
+def test_device_that_gives_no_events_is_polled(node: Node, hfi: Device, lacks: str) -> None:
+    """Even with poll_interval = never, which would otherwise leave its ranks unprotected."""
+    if lacks == "provider":
+        os.unlink(EVENTS / hfi.uverbs)
+    else:
+        shutil.rmtree(UVERBS)
+    node.start()
+    rank = node.rank()
+    if lacks == "provider":
+        node.logged("Cannot open hfi1_0")
+    hfi.set_state("down")
+    await_stop(rank)
+
+
+def test_ports_past_the_limit_are_refused_and_ignore_makes_room(node: Node) -> None:
+    crowd = node.fabric.add("hfi1_0", ("active",) * 64)
+    late = node.fabric.add("hfi1_1", node="/dev/hfi1_1")
+    node.start()
+    node.logged("more than the limit of 64 ports")
+    assert len(node.ports()) == 64
+    rank, unwatched = node.rank(), node.rank(late.node)
+    until(crowd.is_open)
+    crowd.down(64)
+    await_stop(rank)
+
+    node.configure("[ports]\nignore = hfi1_0", interval="1h")
+    node.ask("reload")
+    assert list(node.ports()) == ["hfi1_1:1"]
+    await_resume(rank)
+    late.down()
+    await_stop(unwatched)
+    assert rank.free()

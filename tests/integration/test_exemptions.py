@@ -1,0 +1,130 @@
+"""Processes that have a node open and are left alone, each with a reason that ps shows."""
+
+import os
+import shlex
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from fabric import Device
+from node import BIN, SCRATCH, Node, Process, await_resume, await_stop, until
+
+
+def check_exempt(node: Node, hfi: Device, process: Process, reason: str, rank: Process) -> None:
+    """The rank, which differs as little as it can, shows that an outage was acted on."""
+    hfi.down()
+    await_stop(rank)
+    listed = node.processes()[process.pid]
+    assert not listed["rank"] and reason in listed["reason"]
+    assert reason in node.tool("ps", str(process.pid)).stdout
+    assert process.untouched()
+
+
+def rank_below(node: Node, parent: Process) -> Process:
+    until(lambda: "ready" in parent.output())
+    (pid,) = (p for p in node.processes() if Process(p).status("PPid") == str(parent.pid))
+    return Process(pid, parent.log)
+
+
+@pytest.mark.parametrize("user", ["nobody", "65534"])
+def test_listed_user(node: Node, hfi: Device, user: str) -> None:
+    node.configure(f"[processes]\nexempt_users = no-such-user, {user}")
+    node.start()
+    node.logged("no-such-user")
+    process = node.rank(user=65534, known=False)
+    check_exempt(node, hfi, process, "exempt_users", node.rank(user=2000))
+
+
+@pytest.mark.parametrize("pattern", ["a-storage-server-with-a-long-name", "/run/test/a-*"])
+def test_listed_command(node: Node, hfi: Device, pattern: str) -> None:
+    node.configure(f"[processes]\nexempt_commands = {pattern}")
+    node.start()
+    program = shutil.copy(BIN / "rank", SCRATCH / "a-storage-server-with-a-long-name")
+    process = node.spawn(program, hfi.node)
+    until(lambda: "ready" in process.output())
+    os.unlink(program)  # as an upgrade does
+    check_exempt(node, hfi, process, "exempt_commands", node.rank())
+
+
+def test_listed_cgroup(node: Node, hfi: Device, cgroups: Path) -> None:
+    node.configure("[processes]\nexempt_cgroups = /storage")
+    node.start()
+    process = node.rank(cgroup="storage/daos", known=False)
+    check_exempt(node, hfi, process, "exempt_cgroups", node.rank(cgroup="storage2"))
+
+
+@pytest.mark.parametrize(
+    "user, cgroup",
+    [
+        (1000, "system.slice/pbs.service"),
+        (0, "system.slice/slurmstepd.scope/job_7/step_0/user/task_0"),
+        (0, "user.slice/user-0.slice/session-1.scope"),
+    ],
+)
+def test_system_service(node: Node, hfi: Device, cgroups: Path, user: int, cgroup: str) -> None:
+    node.start()
+    process = node.rank(user=999, cgroup="system.slice/daos.service", known=False)
+    check_exempt(node, hfi, process, "system service", node.rank(user=user, cgroup=cgroup))
+
+
+@pytest.mark.parametrize("job", ["{}", "sleep 1000 | {}"])
+def test_job_of_a_job_control_shell(node: Node, hfi: Device, job: str) -> None:
+    node.start()
+    script = job.format(f"{BIN}/rank {hfi.node}") + "; echo the script went on"
+    shell, plain = (node.spawn("bash", "-c", f"set {flag}; {script}") for flag in ("-m", "+m"))
+    check_exempt(node, hfi, rank_below(node, shell), "job control", rank_below(node, plain))
+    assert "went on" not in shell.output() + plain.output()
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "runuser -u nobody -- {}",
+        "su root -s /bin/sh -c 'exec {}'",
+        "sg root -c 'exec {}'",
+        "nsenter -t 1 -p {}",
+    ],
+)
+def test_child_of_a_wrapper_that_would_stop_too(node: Node, hfi: Device, wrapper: str) -> None:
+    node.start()
+    parent = node.spawn(*shlex.split(wrapper.format(f"{BIN}/rank {hfi.node}")))
+    until(lambda: "ready" in parent.output())
+    if parent.pid in node.processes():
+        pytest.skip("this one execs its command")
+    check_exempt(node, hfi, rank_below(node, parent), "would stop too", node.rank())
+    assert parent.free()
+
+
+def test_leader_of_a_terminals_foreground(node: Node, hfi: Device) -> None:
+    node.start()
+    master, terminal = os.openpty()
+    process = node.spawn("setsid", "--ctty", BIN / "rank", hfi.node, stdin=terminal)
+    until(lambda: "ready" in process.output())
+    check_exempt(node, hfi, process, "foreground", node.rank(start_new_session=True))
+    os.close(terminal)
+    os.close(master)
+
+
+def test_process_started_under_strace(node: Node, hfi: Device) -> None:
+    node.start()
+    strace = node.spawn("strace", "-e", "trace=none", BIN / "rank", hfi.node)
+    check_exempt(node, hfi, rank_below(node, strace), "traced", node.rank())
+    assert "SIGSTOP" not in strace.output()
+
+
+def test_exempt_by_a_reload_mid_outage_is_resumed(node: Node, hfi: Device) -> None:
+    node.configure(interval="1h")
+    node.start()
+    listed, other = node.rank(user=65534), node.rank()
+    hfi.down()
+    await_stop(listed, other)
+    node.configure("[processes]\nexempt_users = nobody", interval="1h")
+    node.daemon.kill(signal.SIGHUP)
+    await_resume(listed)
+    assert other.stopped()
+
+    node.configure(interval="1h")
+    node.daemon.kill(signal.SIGHUP)
+    await_stop(listed)

@@ -1,0 +1,107 @@
+"""Descriptors that run out, and ordinary users who give the daemon too much to do."""
+
+import os
+import resource
+import signal
+from pathlib import Path
+
+import pytest
+
+from fabric import Device
+from node import BIN, Node, Process, await_resume, await_stop, until
+from puppet import Puppet, puppet_rank
+
+OPEN_CLOSE = "os.close(open_node('/dev/hfi1_0'))"
+
+
+@pytest.fixture(autouse=True)
+def long_stops(node: Node) -> None:
+    node.configure(interval="1h")
+
+
+def test_descriptors_run_out(node: Node, hfi: Device, kernel: list[Path]) -> None:
+    daemon = node.start(under=kernel)
+    known, suspended = node.rank(), node.rank()
+    until(hfi.is_open)
+    limits = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (16, limits[1]))
+    late = node.rank(known=False)
+    node.logged("Too many open files")
+
+    hfi.down()
+    await_stop(known, suspended)
+    suspended.kill(signal.SIGSTOP)
+    hfi.up()
+    await_resume(known)
+    node.logged("someone else stopped them too")
+    assert suspended.stopped()
+
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limits)
+    until(lambda: node.tool("status").returncode == 0)
+    node.knows(late)
+    assert daemon.output().count("Too many open files") < 10
+
+
+def test_successor_with_too_few_descriptors_resumes_all(node: Node, hfi: Device) -> None:
+    ranks = [node.spawn(BIN / "rank", hfi.node) for _ in range(100)]
+    node.start()
+    hfi.down()
+    await_stop(*ranks)
+    node.stop(signal.SIGKILL)
+    hfi.up()
+    node.start(under=["prlimit", "--nofile=80"])
+    await_resume(*ranks)
+
+
+def test_forking_past_the_rank_limit(node: Node, hfi: Device) -> None:
+    """The limit is lower with few descriptors, which spares the test 16,384 processes."""
+    node.start(under=["prlimit", "--nofile=1024"])
+    node.logged("room for 512 ranks")
+    victim = node.rank(user=2000)
+    forker = puppet_rank(node, user=2001)
+    children = [Process(pid) for pid in forker.do("[fork() for _ in range(1100)]")]
+
+    hfi.down()
+    await_stop(victim)
+    node.logged("The limit of 512 ranks is reached")
+    listed = node.processes()
+    refused = [p for p in listed.values() if "over the limit" in (p["reason"] or "")]
+    assert len(refused) == len(children) + 2 - 512
+    assert "Too many open files" not in node.daemon.output()
+    assert node.daemon.output().count("The limit of") == 1
+    hfi.up()
+    await_resume(victim, *children)
+
+    for child in children:
+        child.kill()
+    node.rank(user=2000)
+
+
+@pytest.mark.parametrize("loop", ["one process", "new processes"])
+def test_open_and_close_in_a_tight_loop(
+    node: Node, hfi: Device, kernel: list[Path], loop: str
+) -> None:
+    daemon = node.start(under=kernel)
+    node.settle()
+    descriptors = daemon.descriptors()
+    turn = OPEN_CLOSE
+    if loop == "new processes":
+        turn = f"os.wait() if os.fork() else ({OPEN_CLOSE}, os._exit(0))"
+    looper = Puppet(node, user=2001, process_group=0)
+    looper.tell(f"any(({turn}) == 'never' for _ in iter(int, 1))")
+
+    parent = puppet_rank(node, user=2000)
+    for _ in range(3):
+        child = parent.fork()
+        hfi.down()
+        await_stop(parent, child)
+        hfi.up()
+        await_resume(parent, child)
+        child.kill()
+    await_resume(looper)
+
+    os.killpg(looper.pid, signal.SIGKILL)
+    parent.kill()
+    until(lambda: not node.processes())
+    until(lambda: daemon.descriptors() <= descriptors)
+    assert len(daemon.output().splitlines()) < 200
