@@ -30,3 +30,6 @@ if has_scheduler; then
 else
 	rm -rf "$hooks"
 fi
+if grep -qs '^[^#]*psm-quiesce' /etc/nhc/nhc.conf; then
+	echo "psm-quiesce: take it out of /etc/nhc/nhc.conf, or NHC will drain this node" >&2
+fi

@@ -11,11 +11,13 @@ from guest import check, run, wait
 USER = 1000
 
 OFI = {"OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "OMPI_MCA_btl": "self", "OMPI_MCA_osc": "pt2pt",
-       "FI_PROVIDER_PATH": "/lab/psm3", "PSM3_HAL": "verbs", "PSM3_SYSFS_PATH": "/tmp/sys/rxe0"}
+       "FI_PROVIDER_PATH": "/lab/psm3", "PSM3_HAL": "verbs", "PSM3_SYSFS_PATH": "/tmp/sys/rxe0",
+       # This PSM3 takes its Q_Key from the job's random key, and half of all Q_Keys are root's alone.
+       "FI_PSM3_UUID": "01010101-0101-0101-0101-010101010101"}
 
 
 def provider(name: str) -> dict[str, str]:
-    return OFI | {"FI_PROVIDER": name, "OMPI_MCA_mtl_ofi_provider_include": name}
+    return OFI | {"FI_PROVIDER": name.replace(";", ","), "OMPI_MCA_mtl_ofi_provider_include": name}
 
 
 # Without "shm", or two ranks on one host would never touch the link.
