@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/paths.h"
+#include "common/proc.h"
 #include "common/util.h"
 #include "core/grip.h"
 #include "ranks/ranks.h"
@@ -35,34 +36,57 @@ static bool has_hold(const struct ledger_file *file)
 	return until_usec > clock_now_usec();
 }
 
+struct toll {
+	int resumed, theirs, stuck;
+};
+
+static void count(struct toll *t, enum grip_outcome outcome)
+{
+	if (outcome == OUTCOME_THEIRS)
+		t->theirs++;
+	else if (outcome == OUTCOME_RESUME_REFUSED)
+		t->stuck++;
+	else
+		t->resumed += outcome != OUTCOME_NONE;
+}
+
+/* A rank in an exec from dead storage can keep us waiting, so any that might be goes last. */
+static struct toll rescue_slots(struct ledger_file *file)
+{
+	static unsigned later[RANKS_MAX];
+	static struct ranks ranks;
+	struct hands hands = ranks_init(&ranks, file);
+	struct toll toll = { 0 };
+	unsigned later_count = 0;
+
+	for (unsigned slot = 0; slot < file->rank_end; slot++) {
+		if (file->ranks[slot].held && proc_stat_may_block(file->ranks[slot].pid))
+			later[later_count++] = slot;
+		else
+			count(&toll, rescue_slot(&ranks, &hands, slot));
+	}
+	for (unsigned i = 0; i < later_count; i++)
+		count(&toll, rescue_slot(&ranks, &hands, later[i]));
+	return toll;
+}
+
 int rescue_ranks(json_t **reply)
 {
-	static struct ranks ranks;
-	int resumed = 0, theirs = 0, stuck = 0;
 	struct ledger ledger;
 	int r = ledger_borrow(&ledger, LEDGER_PATH);
 	bool damaged = false, hold_kept = false;
+	struct toll toll = { 0 };
 
 	if (r < 0 && r != -ENOENT)
 		return r;
 	if (r == 0) {
-		struct hands hands = ranks_init(&ranks, ledger.file);
-
-		for (unsigned slot = 0; slot < ledger.file->rank_end; slot++) {
-			enum grip_outcome outcome = rescue_slot(&ranks, &hands, slot);
-
-			if (outcome == OUTCOME_THEIRS)
-				theirs++;
-			else if (outcome == OUTCOME_RESUME_REFUSED)
-				stuck++;
-			else
-				resumed += outcome != OUTCOME_NONE;
-		}
+		toll = rescue_slots(ledger.file);
 		damaged = ledger.file->in_doubt;
 		hold_kept = has_hold(ledger.file);
 		ledger_close(&ledger);
 	}
-	*reply = json_pack("{s:i, s:i, s:i, s:b, s:b}", "resumed", resumed, "still_stopped", stuck,
-			   "theirs", theirs, "damaged", damaged, "hold_kept", hold_kept);
+	*reply = json_pack("{s:i, s:i, s:i, s:b, s:b}", "resumed", toll.resumed, "still_stopped",
+			   toll.stuck, "theirs", toll.theirs, "damaged", damaged, "hold_kept",
+			   hold_kept);
 	return 0;
 }

@@ -44,10 +44,7 @@ static json_t *command_clear(struct daemon *d, struct session *s)
 	if (!ports)
 		return commands_no_port(&s->request.port);
 	notes_catch_up(d, ports);
-	portset_foreach(slot, ports) {
-		health_clear(d, slot);
-		events_emit_port(d, EVENT_PORT_CLEARED, 0, slot, NULL, "had its history cleared");
-	}
+	health_clear(d, ports);
 	publish_now(d);
 	return json_pack("{s:o}", "ports", reports_port_list(d, ports));
 }

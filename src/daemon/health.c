@@ -203,13 +203,16 @@ portset health_missing(const struct daemon *d, portset present)
 	return missing;
 }
 
-void health_clear(struct daemon *d, unsigned slot)
+void health_clear(struct daemon *d, portset ports)
 {
-	struct health_port *h = &d->health.ports[slot];
+	portset_foreach(slot, ports) {
+		struct health_port *h = &d->health.ports[slot];
 
-	memset(h->recent_usec, 0, sizeof(h->recent_usec));
-	h->outages = h->downed_usec = 0;
-	h->flapping = false;
-	h->seen_active = (d->fabric.watched & PORTSET_OF(slot)) && !h->down;
-	health_read_counters(d, PORTSET_OF(slot));
+		memset(h->recent_usec, 0, sizeof(h->recent_usec));
+		h->outages = h->downed_usec = 0;
+		h->flapping = false;
+		h->seen_active = (d->fabric.watched & PORTSET_OF(slot)) && !h->down;
+		events_emit_port(d, EVENT_PORT_CLEARED, 0, slot, NULL, "had its history cleared");
+	}
+	health_read_counters(d, ports);
 }

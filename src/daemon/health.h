@@ -44,4 +44,4 @@ void health_read_counters(struct daemon *d, portset ports);
 /* The ports that have been Active, and have gone. */
 portset health_missing(const struct daemon *d, portset present);
 
-void health_clear(struct daemon *d, unsigned slot);
+void health_clear(struct daemon *d, portset ports);

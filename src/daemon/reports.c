@@ -173,7 +173,7 @@ static json_t *describe_job(const struct daemon *d, const struct snapshot *s, un
 
 static json_t *describe_jobs(const struct daemon *d, const struct snapshot *s)
 {
-	AUTO_FREE struct job_row *rows = calloc(d->jobs.end, sizeof(*rows));
+	struct job_row *rows = calloc(d->jobs.end, sizeof(*rows));
 	json_t *list = json_array();
 
 	for (const struct core_rank *r = s->ranks; rows && r < s->ranks + s->rank_end; r++) {
@@ -190,6 +190,7 @@ static json_t *describe_jobs(const struct daemon *d, const struct snapshot *s)
 	for (unsigned i = 0; rows && i < d->jobs.end; i++)
 		if (rows[i].example)
 			json_array_append_new(list, describe_job(d, s, i, &rows[i]));
+	free(rows);
 	return list;
 }
 
