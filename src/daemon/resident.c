@@ -21,6 +21,12 @@ static unsigned prepare_descriptors(void)
 {
 	struct rlimit limit = { 1024, 1024 };
 	unsigned count;
+	int fd;
+
+	/* Were stderr closed, the log would go into whatever was opened next. */
+	while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+		;
+	cleanup_close(&fd);
 
 	getrlimit(RLIMIT_NOFILE, &limit);
 	limit.rlim_cur = limit.rlim_max;

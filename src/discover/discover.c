@@ -23,6 +23,8 @@ static const unsigned rescan_msec[] = { 50, 200, 750, 2000, 4000, 16000 };
 
 #define RETRY_USEC USEC_PER_SEC
 #define STUCK_USEC USEC_PER_SEC
+/* A process that costs more than this to inspect may have a tenth of a core, whatever it does. */
+#define COSTLY_USEC (2 * USEC_PER_MSEC)
 
 struct task {
 	struct work work;
@@ -30,6 +32,7 @@ struct task {
 	struct tracked *entry;
 	struct rules_use *use;
 	struct inspection inspection;
+	uint64_t cost_usec;
 	int bequest; /* as in struct tracked; unless it is -1, there is no inspection */
 	int error;   /* or for a bequest, the handle */
 };
@@ -78,13 +81,18 @@ static void cancel_recheck(struct discover *d, struct tracked *e)
 	e->recheck_usec = 0;
 }
 
+static void recheck_at(struct discover *d, struct tracked *e, uint64_t usec)
+{
+	cancel_recheck(d, e);
+	e->recheck_usec = usec;
+	TAILQ_INSERT_TAIL(&d->rechecks, e, waiting);
+	timer_by(d->recheck_timer, usec);
+}
+
 /* On a grid, so that ranks which started together share one listing of the queue pairs. */
 static void recheck_within(struct discover *d, struct tracked *e, uint64_t span_usec)
 {
-	cancel_recheck(d, e);
-	e->recheck_usec = (clock_now_usec() / span_usec + 1) * span_usec;
-	TAILQ_INSERT_TAIL(&d->rechecks, e, waiting);
-	timer_by(d->recheck_timer, e->recheck_usec);
+	recheck_at(d, e, (clock_now_usec() / span_usec + 1) * span_usec);
 }
 
 static void release_rules(struct discover *d, struct rules_use *use)
@@ -158,8 +166,11 @@ static void run_task(struct work *work)
 {
 	struct task *t = (struct task *)work;
 	const struct discover_hooks *hooks = &t->discover->hooks;
+	uint64_t before_usec = work->bulk ? 0 : clock_read_usec(CLOCK_THREAD_CPUTIME_ID);
 
 	t->error = t->bequest < 0 ? inspect(&t->inspection) : hooks->pin(hooks->data, t->bequest);
+	if (!work->bulk)
+		t->cost_usec = clock_read_usec(CLOCK_THREAD_CPUTIME_ID) - before_usec;
 }
 
 static void start_task(struct discover *d, struct tracked *e, uint64_t asked_usec, bool bulk);
@@ -175,6 +186,8 @@ static void end_task(struct work *work)
 	bool awaited = e->awaited;
 
 	e->task = NULL;
+	if (t->cost_usec > COSTLY_USEC)
+		e->rest_usec = clock_now_usec() + 9 * t->cost_usec;
 	if (outdated) {
 		cleanup_close(&i->handle);
 	} else if (t->bequest >= 0 && (t->error >= 0 || t->error == -ESRCH)) {
@@ -198,7 +211,7 @@ static void end_task(struct work *work)
 	}
 
 	if (outdated || e->again)
-		start_task(d, e, clock_now_usec(), work->bulk);
+		start_task(d, e, clock_now_usec(), work->bulk && e->awaited);
 	if (e->task)
 		awaited = false;
 	else
@@ -214,6 +227,10 @@ static void start_task(struct discover *d, struct tracked *e, uint64_t asked_use
 	e->again = e->task;
 	if (e->task)
 		return;
+	if (!bulk && !e->awaited && asked_usec < e->rest_usec) {
+		recheck_at(d, e, e->rest_usec);
+		return;
+	}
 	e->task = malloc(sizeof(*e->task));
 	if (!e->task) {
 		recheck_within(d, e, RETRY_USEC);

@@ -18,6 +18,7 @@ struct tracked {
 	struct task *task;     /* the inspection in progress */
 	uint64_t sweep;        /* the last sweep that came to it */
 	uint64_t recheck_usec; /* 0: not on the list of rechecks */
+	uint64_t rest_usec;    /* until when only a sweep may inspect it */
 	unsigned rechecks;     /* how many have followed its last open */
 	int bequest;           /* its slot in the ledger, until that is taken over; else -1 */
 	bool opening;          /* what it last opened may not show yet */

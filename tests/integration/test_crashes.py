@@ -236,6 +236,14 @@ def test_ledger_taken_from_a_running_daemon(node: Node, hfi: Device, how: str) -
     assert all(rank.free() for rank in ranks)
 
 
+def test_closed_standard_streams_do_not_become_the_ledger(node: Node, hfi: Device) -> None:
+    rank = node.rank(known=False)
+    hfi.down()
+    daemon = node.start(under=["sh", "-c", 'exec "$0" <&- >&- 2>&-'], ready=False)
+    await_stop(rank)
+    assert {os.readlink(f"/proc/{daemon.pid}/fd/{fd}") for fd in range(3)} == {"/dev/null"}
+
+
 def test_second_daemon_is_refused_and_harms_nothing(node: Node, hfi: Device) -> None:
     node.start()
     ranks = outage(node, hfi)

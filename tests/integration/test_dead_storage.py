@@ -104,7 +104,7 @@ def test_ranks_whose_proc_blocks_delay_none(node: Node, hfi: Device, kernel: lis
     await_resume(*stuck, parent, child, newcomer)
 
 
-@pytest.mark.parametrize("successor", ["daemon"])
+@pytest.mark.parametrize("successor", ["daemon", "resume-all"])
 def test_rank_whose_proc_blocks_delays_no_other_after_a_crash(
     node: Node, hfi: Device, successor: str
 ) -> None:
@@ -142,8 +142,10 @@ def test_settings_on_a_hung_mount(node: Node, hfi: Device, server: Process) -> N
     node.daemon.kill(signal.SIGHUP)
     hfi.down()
     await_stop(rank, node.spawn(BIN / "rank", hfi.node))
-    assert node.stop() == 0
-    assert rank.free()
+    node.daemon.kill(signal.SIGTERM)
+    await_resume(rank)
+    server.kill(signal.SIGCONT)  # for LeakSanitizer, which waits for every thread
+    assert node.wait(node.daemon) == 0
 
 
 def full_pipe() -> tuple[int, int]:

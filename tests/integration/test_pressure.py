@@ -105,3 +105,14 @@ def test_open_and_close_in_a_tight_loop(
     until(lambda: not node.processes())
     until(lambda: daemon.descriptors() <= descriptors)
     assert len(daemon.output().splitlines()) < 200
+
+
+def test_process_that_is_costly_to_inspect_is_still_followed(node: Node, hfi: Device) -> None:
+    node.start()
+    rank = Puppet(node)
+    rank.do(f"len([os.dup(1) for _ in range(900)]), any({OPEN_CLOSE} for _ in range(5000))")
+    for _ in range(3):
+        fd = rank.open()
+        node.knows(rank)
+        rank.do(f"os.close({fd})")
+        node.forgets(rank)
