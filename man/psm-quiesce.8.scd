@@ -161,7 +161,7 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 A rank is in one of these states, and a job in the last of them that any of its ranks is in:
 
 [[ *running*
-:[ not affected
+:[ not affected; someone else may have suspended it
 |  *released*
 :  left alone until its ports are Active again
 |  *run-period*

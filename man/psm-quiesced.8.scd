@@ -17,7 +17,8 @@ when the port is Active again. One daemon runs on each node, as root and in the 
 A _rank_ is a process that has _/dev/hfi1_N_, _/dev/ipathN_ or _/dev/ipath_ open, or that uses PSM3.
 Its job is read from its cgroup, for Slurm, PBS, Torque and Flux; one with no known job is protected
 all the same. Exempt are what the settings list, system services, processes under a shell's job
-control or leading a terminal's foreground, and traced processes. *psm-quiesce ps* gives each verdict.
+control or leading a terminal's foreground, children of *su*, *sudo* and the like, and traced
+processes. *psm-quiesce ps* gives each verdict.
 
 A rank is written to the ledger before it is stopped. The daemon resumes its ranks when it exits,
 and a new one first resumes those in the ledger. A rank that someone else has stopped too is left
@@ -48,6 +49,13 @@ its crash, cannot be told apart; the rank then runs.
 	Resume every rank and exit. The next daemon takes up the holds and the cycle.
 
 SIGTSTP is ignored, so that Ctrl-Z leaves no rank stopped.
+
+# SERVICE
+
+_psm-quiesced.service_ restarts the daemon when it crashes or hangs, and runs *psm-quiesce
+resume-all* however it ended. Its sandbox cannot be set up while a mount under _/home_ hangs, so
+the daemon cannot start then, and the ranks run meanwhile. A drop-in with *ProtectSystem=full* and
+*ProtectHome=no* lifts that.
 
 # JOURNAL
 

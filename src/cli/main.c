@@ -47,9 +47,11 @@ static json_t *ask_or_exit(const struct arguments *a)
 		errx(EXIT_FAILURE,
 		     "cannot talk to the daemon: %s; see systemctl status psm-quiesced",
 		     strerror(-r));
-	if (json_object_get(reply, "error"))
-		errx(EXIT_FAILURE, "%s", json_text(reply, "error"));
-	return reply;
+	if (!json_object_get(reply, "error"))
+		return reply;
+	warnx("%s", json_text(reply, "error"));
+	json_decref(reply);
+	exit(EXIT_FAILURE);
 }
 
 static void print_json(const json_t *value)
@@ -80,11 +82,11 @@ static int run_ps(const struct arguments *a)
 	json_t *reply = ask_or_exit(a);
 	bool found = !a->pid || json_array_size(json_object_get(reply, "processes"));
 
-	if (!found && !a->json)
-		errx(EXIT_FAILURE,
-		     "PID %d is not a rank: it has no RDMA node open, or does not exist%s", a->pid,
-		     geteuid() == 0 ? "" : ", or is not yours");
-	return report(a, reply, found);
+	if (found || a->json)
+		return report(a, reply, found);
+	json_decref(reply);
+	errx(EXIT_FAILURE, "PID %d is not a rank: it has no RDMA node open, or does not exist%s",
+	     a->pid, geteuid() == 0 ? "" : ", or is not yours");
 }
 
 static int run_events(const struct arguments *a)
