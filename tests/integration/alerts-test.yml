@@ -1,0 +1,33 @@
+# For promtool test rules: each alert fires where it should, and nowhere else.
+rule_files: [../../conf/alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'psm_quiesce_up{instance="bad"}', values: 1x30}
+      - {series: 'psm_quiesce_port_state{instance="bad",port="1",state="active"}', values: 0x30}
+      - {series: 'psm_quiesce_port_seen_active{instance="bad",port="1"}', values: 1x30}
+      - {series: 'psm_quiesce_port_flapping{instance="bad",port="1"}', values: 1x30}
+      - {series: 'psm_quiesce_outage_duration_seconds_count{instance="bad"}', values: 0x9 1x20}
+      - {series: 'psm_quiesce_outage_duration_seconds_bucket{instance="bad",le="70"}', values: 0x30}
+      - {series: 'psm_quiesce_stopped_seconds_total{instance="bad",mode="enforce"}', values: 0+30x30}
+      # A spare port, a short outage, and time that was only observed.
+      - {series: 'psm_quiesce_up{instance="good"}', values: 1x30}
+      - {series: 'psm_quiesce_port_state{instance="good",port="2",state="active"}', values: 0x30}
+      - {series: 'psm_quiesce_port_seen_active{instance="good",port="2"}', values: 0x30}
+      - {series: 'psm_quiesce_port_flapping{instance="good",port="2"}', values: 0x30}
+      - {series: 'psm_quiesce_outage_duration_seconds_count{instance="good"}', values: 0x9 1x20}
+      - {series: 'psm_quiesce_outage_duration_seconds_bucket{instance="good",le="70"}', values: 0x9 1x20}
+      - {series: 'psm_quiesce_stopped_seconds_total{instance="good",mode="observe"}', values: 0+30x30}
+      # What a stopped daemon left behind.
+      - {series: 'psm_quiesce_up{instance="off"}', values: 0x30}
+      - {series: 'psm_quiesce_port_state{instance="off",port="1",state="active"}', values: 0x30}
+      - {series: 'psm_quiesce_port_seen_active{instance="off",port="1"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="PsmQuiescePortDown",instance="bad"}', value: 1}
+          - {labels: '{alertname="PsmQuiescePortFlapping",instance="bad"}', value: 1}
+          - {labels: '{alertname="PsmQuiesceLongOutage",instance="bad"}', value: 1}
+          - {labels: '{alertname="PsmQuiesceJobsLosingTime",instance="bad"}', value: 1}
+          - {labels: '{alertname="PsmQuiesceStopped",instance="off"}', value: 1}

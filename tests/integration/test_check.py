@@ -1,0 +1,153 @@
+"""check, clear and wait-active."""
+
+import json
+import signal
+import time
+
+import pytest
+
+from console import complains, freeze, outage, port, restart, says
+from fabric import Device
+from node import SCRATCH, TOOL, Node, stays
+
+
+@pytest.mark.parametrize("daemon", [True, False])
+def test_check_names_the_likely_cause_in_one_line(node: Node, hfi: Device, daemon: bool) -> None:
+    remark = "" if daemon else " (no daemon)"
+    if daemon:
+        node.start()
+    assert says(node, "check") == f"OK: hfi1_0:1 active{remark}\n"
+    for state, cause in ("down", "(Polling): check the cable"), ("init", "subnet manager"):
+        hfi.set_state(state)
+        text = says(node, "check", status=1)
+        assert text.startswith(f"FAIL: hfi1_0:1 is {state}") and cause in text
+        assert text.endswith(f"{remark}\n") and text.count("\n") == 1
+    reply = json.loads(says(node, "check", "--json", status=1))
+    assert (reply["healthy"], reply["daemon"]) == (False, daemon)
+    assert reply["ports"][0]["state"] == "init"
+
+
+def test_check_fails_with_no_port(node: Node) -> None:
+    assert "no RDMA port" in says(node, "check", status=1)
+
+
+def test_the_ports_seen_active_are_required_until_cleared(node: Node) -> None:
+    device = node.fabric.add(states=("active", "down"))
+    node.start()
+    says(node, "check")
+    device.up(2)
+    assert says(node, "check") == "OK: hfi1_0:1, hfi1_0:2 active\n"
+    device.down(2)
+    restart(node)
+    assert "hfi1_0:2 is down" in says(node, "check", status=1)
+    assert says(node, "clear", "hfi1_0:2") == "Cleared the history of hfi1_0:2\n"
+    says(node, "check")
+    assert "no port hfi1_0:3" in complains(node, "clear", "hfi1_0:3")
+
+
+def test_a_device_that_has_gone_fails_until_cleared(node: Node, hfi: Device) -> None:
+    second = node.fabric.add("hfi1_1", node="/dev/hfi1_1")
+    node.start()
+    second.begin_removal()
+    second.end_removal()
+    node.logged("is gone")
+    assert node.ask("status")["missing"] == ["hfi1_1:1"]
+    assert "hfi1_1:1 is missing" in says(node, "check", status=1)
+    assert node.ask("clear", "hfi1_1") == {"ports": ["hfi1_1:1"]}
+    says(node, "check")
+
+
+@pytest.mark.parametrize("daemon", [True, False])
+@pytest.mark.parametrize(
+    ("setting", "status", "text"),
+    [
+        ("require = hfi1_0:1", 0, "hfi1_0:1 active"),
+        ("require = hfi1_0", 1, "hfi1_0:2 is down"),
+        ("require = hfi1_0:1 qib0", 1, "qib0 is missing"),
+        ("ignore = hfi1_0:1", 1, "hfi1_0:2 is down"),
+    ],
+)
+def test_require_and_ignore(node: Node, daemon: bool, setting: str, status: int, text: str) -> None:
+    node.fabric.add(states=("active", "down"))
+    node.configure(f"[ports]\n{setting}")
+    if daemon:
+        node.start()
+    assert text in says(node, "check", status=status)
+
+
+def test_without_a_daemon_a_slip_in_the_settings_drains_no_node(node: Node, hfi: Device) -> None:
+    node.configure("[ports]\nrequier = qib0")
+    assert "default settings" in says(node, "check")
+    (SCRATCH / "other.conf").write_text("[ports]\nrequire = qib0\n")
+    says(node, "check", "--config", str(SCRATCH / "other.conf"), status=1)
+
+
+def test_check_judges_by_sysfs_when_the_daemon_is_frozen(node: Node, hfi: Device) -> None:
+    node.start()
+    freeze(node)
+    assert says(node, "check") == "OK: hfi1_0:1 active (the daemon does not answer)\n"
+
+
+def test_a_flapping_port_stays_flagged_until_cleared(node: Node, hfi: Device) -> None:
+    node.start()
+    for _ in range(3):
+        says(node, "check")
+        outage(node, hfi)
+    assert "psm-quiesce clear hfi1_0:1" in says(node, "check", status=1)
+    assert port(node)["outages"] == 3, "link_downed tells of the same three"
+    says(node, "wait-active", "--timeout", "0")
+
+    node.configure("[ports]\nflap_window = 10ms")
+    restart(node)
+    assert "flapping" in says(node, "check", status=1)
+    says(node, "clear", "hfi1_0")
+    restart(node, signal.SIGKILL)
+    says(node, "check")
+    assert port(node)["outages"] == 0
+
+
+def test_outages_further_apart_than_the_window_are_no_flapping(node: Node, hfi: Device) -> None:
+    node.configure("[ports]\nflap_limit = 2\nflap_window = 50ms")
+    node.start()
+    for _ in range(2):
+        outage(node, hfi)
+        time.sleep(0.1)
+    says(node, "check")
+
+
+def test_check_counts_an_idle_nodes_bounces_from_link_downed(node: Node, hfi: Device) -> None:
+    hfi.count_down(times=40)
+    node.start()
+    says(node, "check")
+    assert port(node)["outages"] == 0, "what came before the first reading has no date"
+
+    hfi.count_down(times=2)
+    says(node, "check", user=1000)
+    stays(lambda: port(node)["outages"] == 0, "only root's check reads the counter", 0.3)
+    says(node, "check")
+    assert port(node)["outages"] == 2
+
+    hfi.count_down(times=-42)  # a performance manager clears it
+    says(node, "check")
+    hfi.count_down()
+    assert "flapping" in says(node, "check", status=1)
+    assert [event["count"] for event in node.events("port-bounce")] == [2, 1]
+
+
+@pytest.mark.parametrize("daemon", [True, False])
+def test_wait_active(node: Node, daemon: bool) -> None:
+    device = node.fabric.add(states=("init", "down"))
+    if daemon:
+        node.start()
+    assert "subnet manager" in says(node, "wait-active", "--timeout", "30ms", status=1)
+    any_port = node.spawn(TOOL, "wait-active", "--timeout", "1h")
+    both = node.spawn(TOOL, "wait-active", "hfi1_0", "--timeout", "1h")
+    later = node.spawn(TOOL, "wait-active", "hfi1_1:1", "--timeout", "1h")
+
+    device.up(1)
+    assert node.wait(any_port) == 0
+    stays(lambda: not both.ended() and not later.ended(), seconds=0.1)
+    device.up(2)
+    node.fabric.add("hfi1_1", node="")
+    assert (node.wait(both), node.wait(later)) == (0, 0)
+    assert both.output() == "OK: hfi1_0:1, hfi1_0:2 active\n"

@@ -1,0 +1,156 @@
+"""Promise 10: only root controls the daemon, and no other user can stall it."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from console import OTHER_USER, USER, complains, job_rank, outage, says
+from fabric import Device
+from node import RUN, Node, until
+from wire import answer, call, connect
+
+CONTROLS = (
+    "hold --for 1h,release,drill hfi1_0 --for 1h,clear hfi1_0,mode observe,reload,resume-all,"
+    "job-start 1,job-end 1,events --job 1"
+).split(",")
+
+# Asks for the dearest report as often as it can, and only once the daemon has let it in.
+FLOOD = """
+import socket, time
+while True:
+    batch = [socket.socket(socket.AF_UNIX) for _ in range(8)]
+    for s in batch:
+        s.connect("/run/psm-quiesce/public.sock")
+    time.sleep(0.05)
+    for s in batch:
+        try:
+            s.send(b'{"command":"events"}\\n')
+            s.recv(1)
+        except OSError:
+            pass
+        s.close()
+    print("round", flush=True)
+"""
+
+
+def test_only_root_controls_it(node: Node, hfi: Device) -> None:
+    node.start()
+    rank = node.rank(user=USER)
+    events = node.events()
+    for line in CONTROLS:
+        assert "only root may" in complains(node, *line.split(), user=USER)
+    assert "only root may" in call({"command": "resume-all", "uid": 0}, USER)["error"]
+    with pytest.raises(PermissionError):
+        connect(USER, "control.sock")
+
+    (RUN / "control.sock").chmod(0o666)
+    s = connect(USER, "control.sock")
+    s.sendall(b'{"command":"hold","for_usec":1000000}\n')
+    assert "only root may" in answer(s)["error"], "credentials decide, not the socket's mode"
+    assert node.events() == events and rank.untouched()
+
+
+def test_others_see_ports_counts_and_their_own_processes(node: Node, hfi: Device) -> None:
+    node.start()
+    own = job_rank(node, "1", user=USER)
+    job_rank(node, "987654321", user=OTHER_USER)
+    outage(node, hfi)
+    says(node, "hold", "--for", "1h", "--job", "987654321")
+
+    status = node.ask("status", user=USER)
+    assert (status["ranks_known"], status["ranks_stopped"]) == (2, 1)
+    assert status["ports"][0]["outages"] == 1 and status["ranks"] == status["jobs"] == []
+    assert [p["pid"] for p in node.ask("ps", user=USER)["processes"]] == [own.pid]
+    assert "left Active" in says(node, "events", user=USER)
+    for command in ("status", "ps", "events", "check", "mode"):
+        assert "987654321" not in says(node, command, "--json", user=USER)
+    readable = {file.name for file in RUN.iterdir() if file.stat().st_mode & 0o044}
+    assert readable - {"metrics.prom.new"} == {"metrics.prom", "public.sock"}
+    assert "987654321" not in (RUN / "metrics.prom").read_text()
+
+
+def test_a_bad_request_is_refused_with_its_cause(node: Node) -> None:
+    node.start()
+    for request, cause in {
+        b"\n": "not a JSON object",
+        b"status\n": "not a JSON object",
+        b"\0\xff\n": "not a JSON object",
+        b"[" * 4000 + b"\n": "not a JSON object",
+        b'{"command":"status","command":"hold"}\n': "not a JSON object",
+        b'{"command":7}\n': "names no command",
+        b'{"command":"\\u001b[2J"}\n': "names no command",
+        b'{"command":"dance"}\n': 'no command "dance"',
+        b'{"command":"hold"}\n': "lacks an argument",
+        b'{"command":"hold","for_usec":-1}\n': "above 0",
+        b'{"command":"hold","for_usec":"1h"}\n': "above 0",
+        b'{"command":"job-end","job":"a\\nb"}\n': "not text",
+        b'{"command":"clear","port":"../.."}\n': "not a port",
+        b'{"command":"mode","mode":"off"}\n': "the modes are",
+        b'{"command":"ps","pid":4294967297}\n': "not a PID",
+        b" " * 4097: "over the limit",
+        b"x" * 10_000_000: "over the limit",
+    }.items():
+        assert cause in call(request)["error"], request[:60]
+    assert call(b'{"command":"mode"}'.ljust(4096) + b"\n")["mode"] == "enforce"
+
+
+def test_silent_clients_are_limited_and_timed_out(node: Node, hfi: Device) -> None:
+    node.start()
+    rank = node.rank()
+    silent = [connect(user) for user in range(USER, USER + 5) for _ in range(9)]
+    roots = [connect() for _ in range(300)]
+    silent[0].sendall(b'{"command":')
+
+    assert node.ask("hold", "--for", "1h")["stopped"] == 1 and rank.stopped()
+    errors = [answer(s)["error"] for s in silent]
+    assert errors[:8] == ["no request came in time"] * 8
+    assert "too many requests at once; try again" in errors
+    assert "in time" in answer(roots[-1])["error"]
+    for s in roots:
+        s.close()
+    says(node, "status", user=USER)
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/task/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def test_a_flood_gets_a_small_share_and_delays_no_stop(node: Node, hfi: Device) -> None:
+    RUN.mkdir()
+    line = json.dumps({"event": "port-state", "message": "x" * 300})
+    (RUN / "history").write_text(f"{line}\n" * 1000)
+    node.configure(interval="1h")
+    node.start()
+    rank = node.rank()
+    descriptors = Path(f"/proc/{node.daemon.pid}/fd")
+    until(hfi.is_open)
+    open_before = len(os.listdir(descriptors))
+
+    began, used = time.monotonic(), cpu_seconds(node.daemon.pid)
+    flood = node.spawn(sys.executable, "-c", FLOOD, user=USER)
+    until(lambda: flood.output().count("round") >= 2 and time.monotonic() > began + 1.5)
+    # The last round is not yet paid for, so it may be a fifth.
+    assert cpu_seconds(node.daemon.pid) - used < 0.3 * (time.monotonic() - began)
+
+    hfi.down()
+    until(rank.stopped)
+    assert node.ask("resume-all")["resumed"] == 1
+    flood.kill()
+    until(lambda: len(os.listdir(descriptors)) <= open_before, "its connections to be closed")
+
+
+def test_a_client_that_reads_no_reply_is_dropped(node: Node) -> None:
+    RUN.mkdir()
+    line = json.dumps({"event": "port-state", "message": "x" * 1000})
+    (RUN / "history").write_text(f"{line}\n" * 1000)
+    node.start()
+    with connect(USER) as deaf:
+        deaf.sendall(b'{"command":"events"}\n')
+        assert len(node.events()) == 1000
+        with pytest.raises(BrokenPipeError):
+            until(lambda: deaf.send(b"") < 0, "the daemon to hang up")
