@@ -92,13 +92,25 @@ static portset ports_of(const struct daemon *d, const struct node *node, const s
 	return set;
 }
 
+static bool was_without_ports(const struct daemon *d, const struct node *node)
+{
+	const struct edition_rules *old = d->fabric.rules;
+
+	for (int i = 0; old && old->edition == d->reload.current && i < old->rules.node_count; i++)
+		if (old->nodes[i].inode == node->inode)
+			return !old->nodes[i].ports;
+	return false;
+}
+
+/* Once for each node, and again after a reload. */
 static void warn_of_unmatched(const struct daemon *d, const struct rules *rules,
 			      const struct listing *all)
 {
 	for (int i = 0; i < rules->node_count; i++) {
 		const struct node *node = &rules->nodes[i];
 
-		if ((node->kind == NODE_HFI1 || node->kind == NODE_QIB) && !device_of(d, node, all))
+		if ((node->kind == NODE_HFI1 || node->kind == NODE_QIB) &&
+		    !device_of(d, node, all) && !was_without_ports(d, node))
 			log_warning(
 				"%s matches no RDMA device, so no outage will stop its ranks; if "
 				"the device was renamed, set [ports] units = %s=NAME",
@@ -145,6 +157,7 @@ int rules_update(struct daemon *d, struct node *nodes, int node_count,
 		free(new);
 		return 0;
 	}
+	warn_of_unmatched(d, &new->rules, &all);
 	r = discover_set_rules(d->discover, &new->rules);
 	if (r < 0) {
 		free(new);
@@ -153,7 +166,6 @@ int rules_update(struct daemon *d, struct node *nodes, int node_count,
 	new->edition->users++;
 	d->fabric.rules = new;
 	d->fabric.dropped_port = false;
-	warn_of_unmatched(d, &new->rules, &all);
 	return 1;
 }
 

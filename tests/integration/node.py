@@ -74,6 +74,11 @@ class Process:
     def thread(self, name: str) -> "Process":
         return next(thread for thread in self.threads() if thread.status("Name") == name)
 
+    def files(self) -> str:
+        """The targets of its descriptors, one a line."""
+        command = ["find", f"/proc/{self.pid}/fd", "-type", "l", "-printf", "%l\\n"]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.pid}/fd"))
 
@@ -84,8 +89,8 @@ class Process:
         return self.state() in ("R", "S")
 
     def free(self) -> bool:
-        """It is running, and no stop is on its way."""
-        return not self.pending(signal.SIGSTOP) and self.running()
+        """It is not stopped, and no stop is on its way."""
+        return not self.pending(signal.SIGSTOP) and self.state() in ("R", "S", "D")
 
     def ended(self) -> bool:
         return self.state() in ("", "Z", "X")

@@ -103,7 +103,7 @@ def test_hold_after_ends_the_run_periods(node: Node, hfi: Device) -> None:
 
 
 def test_release_after_leaves_ranks_alone_until_active(node: Node, hfi: Device) -> None:
-    node.configure(interval="50ms", hold_after="100ms", release_after="400ms")
+    node.configure(interval="1h", release_after="400ms")
     node.start()
     rank = node.rank()
     hfi.down()

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -76,7 +77,7 @@ def test_files_of_a_rank_are_not_even_looked_at(node: Node, hfi: Device) -> None
     """Some cluster file systems ask their server whatever flags statx() is given."""
     rank = Puppet(node)
     rank.do("open_node('/etc/passwd')")
-    rank.open()
+    fd = rank.open()
     daemon = node.start()
     trace = ("strace", "-f", "-y", "-e", "trace=statx", "-p", str(daemon.pid))
     strace = node.spawn(*trace)
@@ -84,7 +85,7 @@ def test_files_of_a_rank_are_not_even_looked_at(node: Node, hfi: Device) -> None
     node.settle()
     strace.kill(signal.SIGINT)
     node.wait(strace)
-    assert strace.output().count(f"/proc/{rank.pid}/fd>") == 1
+    assert set(re.findall(rf'/proc/{rank.pid}/fd>, "(\d+)"', strace.output())) == {str(fd)}
 
 
 def test_ranks_whose_proc_blocks_delay_none(node: Node, hfi: Device, kernel: list[Path]) -> None:

@@ -15,10 +15,6 @@ def events_only(node: Node) -> None:
     node.configure("[ports]\npoll_interval = never", interval="1h")
 
 
-def open_files(node: Node) -> list[str]:
-    return [os.path.realpath(fd) for fd in Path(f"/proc/{node.daemon.pid}/fd").iterdir()]
-
-
 @pytest.mark.parametrize("libibverbs", ["real", "stand-in"])
 def test_with_no_rdma_at_all_the_daemon_idles(node: Node, libibverbs: str) -> None:
     node.start(env={"LD_PRELOAD": ""} if libibverbs == "real" else {})
@@ -44,14 +40,13 @@ def test_promise_8_device_is_open_only_while_a_rank_uses_it(
     assert not hfi.is_open()
     first, last = node.rank(), node.rank()
     until(hfi.is_open)
-    assert not idle.is_open() and hfi.node not in open_files(node)
+    assert not idle.is_open() and hfi.node not in node.daemon.files()
 
     first.kill()
     node.forgets(first)
     assert hfi.is_open()
     last.kill()
-    until(lambda: not hfi.is_open())
-    assert not [path for path in open_files(node) if path.startswith("/dev/infiniband")]
+    until(lambda: "uverbs" not in node.daemon.files())
 
 
 def test_promise_8_removal_mid_outage_closes_and_resumes(node: Node, hfi: Device) -> None:
@@ -90,6 +85,15 @@ def test_driver_reloaded_on_an_idle_node(node: Node, hfi: Device) -> None:
     until(again.is_open)
     again.down()
     await_stop(rank)
+
+
+def test_node_with_no_device_is_warned_of_once(node: Node) -> None:
+    node.fabric.node("/dev/hfi1_0")
+    node.start()
+    node.fabric.add("mlx5_0", node="", driver="mlx5_core")
+    node.logged("mlx5_0:1 is watched")
+    node.stop()
+    assert node.daemon.output().count("matches no RDMA device") == 1
 
 
 @pytest.mark.parametrize("devices", [1, 2])

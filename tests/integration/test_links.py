@@ -14,6 +14,7 @@ def watch(node: Node, hfi: Device, poll: str = "never") -> Process:
     node.start()
     rank = node.rank()
     until(hfi.is_open)
+    node.settle()
     return rank
 
 

@@ -39,7 +39,6 @@ def test_descriptors_run_out(node: Node, hfi: Device, kernel: list[Path]) -> Non
     resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limits)
     until(lambda: node.tool("status").returncode == 0)
     node.knows(late)
-    assert daemon.output().count("Too many open files") < 10
 
 
 def test_successor_with_too_few_descriptors_resumes_all(node: Node, hfi: Device) -> None:

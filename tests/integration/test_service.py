@@ -135,8 +135,7 @@ def test_old_kernel_is_told_of_and_uses_no_pidfd(
 ) -> None:
     daemon = node.start(under=kernel)
     node.rank()
-    files = [os.path.realpath(fd) for fd in Path(f"/proc/{daemon.pid}/fd").iterdir()]
-    assert any("pidfd" in file for file in files) == (not kernel)
+    assert ("pidfd" in daemon.files()) == (not kernel)
     assert ("No fanotify" in daemon.output()) == bool(kernel)
 
 
