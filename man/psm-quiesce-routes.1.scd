@@ -164,4 +164,4 @@ Input past 49,151 unicast LIDs, 254 ports or 4,096 bytes a line is refused.
 
 # SEE ALSO
 
-*psm-quiesce*(1), *opensm*(8), *ibdmchk*(1), *ibnetdiscover*(8), *dump_fts*(8)
+*psm-quiesce*(8), *opensm*(8), *ibdmchk*(1), *ibnetdiscover*(8), *dump_fts*(8)

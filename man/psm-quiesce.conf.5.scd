@@ -165,4 +165,4 @@ ignore = hfi1_1
 
 # SEE ALSO
 
-*psm-quiesced*(8), *psm-quiesce*(1)
+*psm-quiesced*(8), *psm-quiesce*(8)

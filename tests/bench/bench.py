@@ -153,7 +153,7 @@ def commands_in(case: Case) -> None:
     hooks = [f"{BIN}/slurm-{name}" for name in ("prolog", "epilog")]
     hooks += [f"{BIN}/pbs-{name} 1.server" for name in ("prologue", "epilogue")]
     others = [
-        *("ps", "events", "check", "clear hfi1_0", "wait-active --timeout 1s", "mode default"),
+        *("ps", "events", "clear hfi1_0", "check", "wait-active --timeout 1s", "mode default"),
         *("reload", "job-start 1", "job-end 1", "drill hfi1_0 --for 1min", "hold --for 1min"),
         *("release", "resume-all"),
     ]
