@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from fabric import Device
+from fabric import Device, make_node
 from node import BIN, CONFIG, SCRATCH, Node, Process, await_resume, await_stop, until
 from puppet import Puppet, puppet_rank
 
@@ -59,10 +59,11 @@ class Blocked:
             fifo.write(self.text)
 
 
-def test_job_files_on_a_hung_mount(node: Node, hfi: Device, server: Process) -> None:
+@pytest.mark.parametrize("name", ["hfi1_0", "not-named-like-a-node"])
+def test_job_files_on_a_hung_mount(node: Node, hfi: Device, server: Process, name: str) -> None:
     rank = Puppet(node)
     rank.do(f"os.chdir('{MOUNT}'), open_node('data'), open_node('.')")
-    rank.open()
+    rank.open(make_node(f"{SCRATCH}/{name}", os.stat(hfi.node).st_rdev))
     hang(server)
     node.start()
     node.knows(rank)
