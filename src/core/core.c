@@ -64,6 +64,9 @@ void core_rank_adopt(struct core *c, unsigned slot, pid_t pid, const struct rank
 	r->grip.memory = *memory;
 	r->grip.memory.woken_usec = MIN(memory->woken_usec, now_usec);
 	cycle_repair(&r->grip.memory.cycle, now_usec);
+	/* However long ago its run period was meant to begin, it begins now. */
+	if (held && r->grip.memory.cycle.phase != PHASE_STOP)
+		r->grip.memory.cycle.since_usec = 0;
 	r->grip.state = held ? GRIP_STOPPED : GRIP_FREE;
 	if (resume(c, r, MOVE_RECOVERED, now_usec))
 		watch_signalled(c, 1, now_usec);
@@ -71,6 +74,8 @@ void core_rank_adopt(struct core *c, unsigned slot, pid_t pid, const struct rank
 
 static void join_sibling(struct core *c, struct core_rank *r, portset waits_for, uint64_t now_usec)
 {
+	/* With no port up, all are in one outage, though the older wait only for ports they had. */
+	bool cut_off = !(r->ports & c->up);
 	struct cycle_input in;
 
 	/* Slots are mostly filled in order, so the search goes backwards and ends at once. */
@@ -78,8 +83,8 @@ static void join_sibling(struct core *c, struct core_rank *r, portset waits_for,
 		const struct core_rank *other =
 			&c->ranks[(r->grip.slot + c->rank_end - n) % c->rank_end];
 
-		if (other->placed && other->ports == r->ports &&
-		    ports_assess(c, other, &in, now_usec) == waits_for) {
+		if (other->placed && other->grip.state != GRIP_GONE && other->ports == r->ports &&
+		    (cut_off || ports_assess(c, other, &in, now_usec) == waits_for)) {
 			r->grip.memory.cycle = other->grip.memory.cycle;
 			return;
 		}
@@ -120,12 +125,11 @@ void core_rank_place(struct core *c, unsigned slot, const struct core_place *pla
 	c->job_end = MAX(c->job_end, place->job + 1);
 
 	waits_for = ports_assess(c, r, &in, now_usec);
-	/* One that has been stopped lately keeps its own count. */
-	if (cycle->phase == PHASE_CLEAR && cycle->spent_usec == 0)
+	if (cycle_is_at_rest(cycle, &c->timing, now_usec))
 		join_sibling(c, r, waits_for, now_usec);
 	remember(c, r);
 	c->dirty |= waits_for || now_usec < hold_end(c, r) || is_involved(r) ||
-		    (cycle->spent_usec && !cycle->since_usec);
+		    r->grip.state == GRIP_THEIRS || (cycle->spent_usec && !cycle->since_usec);
 }
 
 bool core_rank_remove(struct core *c, unsigned slot, uint64_t now_usec)

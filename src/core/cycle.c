@@ -34,12 +34,16 @@ static uint64_t run_end(const struct cycle *c, const struct timing *t)
 	return c->since_usec + t->run_interval_usec;
 }
 
+static bool outage_is_over(const struct cycle *c, const struct timing *t, uint64_t now_usec)
+{
+	return c->phase == PHASE_CLEAR &&
+	       (!c->outage_usec || now_usec - c->clear_usec >= t->run_interval_usec);
+}
+
 static void date_outage(struct cycle *c, const struct timing *t, const struct cycle_input *in,
 			uint64_t now_usec)
 {
-	bool over = c->phase == PHASE_CLEAR && now_usec - c->clear_usec >= t->run_interval_usec;
-
-	if (c->outage_usec && !over && c->drill == in->drill)
+	if (c->outage_usec && !outage_is_over(c, t, now_usec) && c->drill == in->drill)
 		return;
 	/* A real outage inherits neither a drill's age nor its release. */
 	if (c->phase == PHASE_RELEASED)
@@ -107,6 +111,11 @@ uint64_t cycle_step(struct cycle *c, const struct timing *t, const struct cycle_
 	else
 		enter(c, PHASE_CLEAR, now_usec);
 	return c->since_usec ? wake_usec : now_usec;
+}
+
+bool cycle_is_at_rest(const struct cycle *c, const struct timing *t, uint64_t now_usec)
+{
+	return c->spent_usec == 0 && outage_is_over(c, t, now_usec);
 }
 
 void cycle_release(struct cycle *c, uint64_t now_usec)

@@ -23,6 +23,10 @@ struct cycle_input {
 uint64_t cycle_step(struct cycle *c, const struct timing *t, const struct cycle_input *in,
 		    uint64_t now_usec);
 
+/* Whether it carries neither a count of stops nor an outage's age, so that nothing is lost with it.
+ */
+bool cycle_is_at_rest(const struct cycle *c, const struct timing *t, uint64_t now_usec);
+
 /* Leaves an affected rank alone until it is no longer affected. */
 void cycle_release(struct cycle *c, uint64_t now_usec);
 

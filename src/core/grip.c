@@ -23,11 +23,12 @@ struct sight {
 		SEEN_TRACED,
 	} as;
 	uint64_t pending;
+	bool maybe_frozen; /* the cgroup v1 freezer shows a stopped thread as D */
 };
 
-static struct sight unreadable(int error)
+static struct sight unreadable(int error, uint64_t pending)
 {
-	return (struct sight){ .as = error == -ESRCH ? SEEN_GONE : SEEN_NOTHING };
+	return (struct sight){ error == -ESRCH ? SEEN_GONE : SEEN_NOTHING, .pending = pending };
 }
 
 /* SigPnd does not count: a tracer's SIGSTOP goes there, and ours and a scheduler's never do. */
@@ -39,7 +40,8 @@ static bool stop_is_pending(const struct proc_status *s)
 /*
  * Our own SIGSTOP is pending first and a thread is in T second, never both. So "stopped twice"
  * needs T read before the signal, and "running" needs the signal read before the threads.
- * Unless thorough, it spares the threads of a rank that has plainly not taken the signal yet.
+ * Unless thorough, it spares the threads of a rank that has plainly not taken the signal yet, and
+ * that no pending signal is about to make us resume.
  */
 static struct sight look(const struct grip *g, const struct hands *h, bool thorough)
 {
@@ -48,24 +50,26 @@ static struct sight look(const struct grip *g, const struct hands *h, bool thoro
 	int threads, r = h->read_status(h->data, g->slot, &s);
 
 	if (r < 0)
-		return unreadable(r);
+		return unreadable(r, 0);
 	if (s.shared_pending & PROC_SIGNAL_BIT(SIGKILL))
-		return unreadable(-ESRCH);
+		return unreadable(-ESRCH, 0);
+	sight.pending = s.shared_pending | s.thread_pending;
+	sight.maybe_frozen = s.state != 'R' && s.state != 'S';
 
 	if (s.traced || s.state == 't') {
 		threads = THREADS_TRACED;
 	} else if (s.state == 'T') {
 		threads = THREADS_STOPPED;
-	} else if (!thorough && stop_is_pending(&s)) {
+	} else if (!thorough && stop_is_pending(&s) && !(sight.pending & WAKING_SIGNALS)) {
 		threads = THREADS_RUNNING;
 	} else {
 		threads = h->read_threads(h->data, g->slot);
 		r = threads == THREADS_STOPPED ? h->read_status(h->data, g->slot, &s) : threads;
 		if (r < 0)
-			return unreadable(r);
+			return unreadable(r, sight.pending);
+		sight.pending = s.shared_pending | s.thread_pending;
 	}
 
-	sight.pending = s.shared_pending | s.thread_pending;
 	if (threads == THREADS_EXITED)
 		sight.as = SEEN_GONE;
 	else if (threads == THREADS_TRACED)
@@ -156,7 +160,7 @@ static enum grip_outcome watch_held(struct grip *g, const struct hands *h, uint6
 	if (sight.as != SEEN_NOTHING && sight.as != SEEN_STOPPING && sight.as != SEEN_STOPPED)
 		return let_go(g, h, sight, now_usec);
 	if (sight.pending & WAKING_SIGNALS)
-		return grip_resume(g, h, now_usec);
+		return let_go(g, h, sight, now_usec);
 
 	if (sight.as == SEEN_STOPPED) {
 		g->state = GRIP_STOPPED;
@@ -216,7 +220,10 @@ enum grip_outcome grip_rescue(struct grip *g, const struct hands *h, uint64_t no
 {
 	struct sight sight = look(g, h, true);
 
-	if (sight.as != SEEN_STOPPED && sight.as != SEEN_STOPPING)
+	/* A stop that we missed here would pass for someone else's once we had sent another. */
+	if (sight.as == SEEN_RUNNING && !sight.maybe_frozen)
 		return OUTCOME_NONE;
+	if (sight.as == SEEN_RUNNING)
+		sight.as = SEEN_NOTHING; /* nobody woke it, so it is owed no grace */
 	return let_go(g, h, sight, now_usec);
 }

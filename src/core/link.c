@@ -6,6 +6,9 @@
 #define LATE_ERROR_USEC (60 * USEC_PER_SEC)
 /* How long after the state was read the second event of a bounce may still arrive. */
 #define PAIR_USEC (2 * USEC_PER_SEC)
+/* A port that was read this recently is taken to have stayed Active until it was found not to be.
+ */
+#define RECENT_USEC USEC_PER_SEC
 
 void link_error(struct link *l, uint64_t now_usec)
 {
@@ -40,8 +43,8 @@ static void leave_active(struct link *l, const struct timing *t, uint64_t usec)
 {
 	l->memory.outage_usec = link_outage_usec(l, t, usec);
 	l->memory.changed_usec = usec;
-	/* After a restart we know only when it was last seen. */
-	if (l->watched)
+	/* Unwatched, it may have dropped long ago, before the birth of a rank that is here now. */
+	if (l->error_unread || usec - l->memory.active_usec < RECENT_USEC)
 		l->memory.active_usec = usec;
 	l->owed_usec = l->error_unread ? 0 : usec + LATE_ERROR_USEC;
 	l->error_usec = 0;
@@ -65,8 +68,7 @@ struct link_news link_read(struct link *l, const struct timing *t, enum port_sta
 			news.outage_length_usec = usec_sub(now_usec, m->changed_usec) ?: 1;
 		m->changed_usec = now_usec;
 	} else if (state == PORT_ACTIVE && l->error_unread && l->error_usec) {
-		/* One stale error costs one brief stop. Its repeats must not make a loop of that.
-		 */
+		/* One stale error costs one brief stop. Its repeats must not make a loop. */
 		news.stale_error = now_usec >= l->doubt_usec;
 		l->doubt_usec = now_usec + LATE_ERROR_USEC;
 	}
@@ -78,7 +80,6 @@ struct link_news link_read(struct link *l, const struct timing *t, enum port_sta
 	if (news.from != news.to || news.bounces)
 		m->lid = 0;
 	m->state = news.to;
-	l->watched = true;
 	l->suspect = l->error_unread = false;
 	l->pairs = 0;
 	return news;

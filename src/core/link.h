@@ -12,7 +12,6 @@
 
 struct link {
 	struct port_memory memory;
-	bool watched;        /* read at least once by this daemon */
 	bool suspect;        /* the queue ended in an error that the state has yet to confirm */
 	bool error_unread;   /* an error has come since the state was last read */
 	unsigned pairs;      /* errors followed by Active since then */

@@ -11,16 +11,23 @@
 
 #define HEADER_SIZE offsetof(struct ledger_file, ports)
 
+static bool is_uuid(const char id[static BOOT_ID_SIZE])
+{
+	return strnlen(id, BOOT_ID_SIZE) == 36 && id[8] == '-' && id[13] == '-' && id[18] == '-' &&
+	       id[23] == '-';
+}
+
 enum ledger_condition ledger_check(const void *bytes, size_t size, const char *boot_id)
 {
 	const struct ledger_file *file = bytes;
 
 	if (size < HEADER_SIZE || memcmp(file->magic, LEDGER_MAGIC, sizeof(file->magic)) != 0)
 		return LEDGER_FOREIGN;
-	if (strncmp(file->boot_id, boot_id, sizeof(file->boot_id)) != 0)
-		return LEDGER_OTHER_BOOT;
 	if (file->format != LEDGER_FORMAT)
 		return LEDGER_FOREIGN;
+	/* Another boot's ledger is dropped without a doubt, so damage must not pass for one. */
+	if (strncmp(file->boot_id, boot_id, sizeof(file->boot_id)) != 0)
+		return is_uuid(file->boot_id) ? LEDGER_OTHER_BOOT : LEDGER_FOREIGN;
 	return size < sizeof(*file) || file->rank_end > RANKS_MAX ? LEDGER_TORN : LEDGER_SOUND;
 }
 

@@ -26,10 +26,23 @@ static int send_signal(void *data, unsigned slot, int signal)
 	return proc_signal(r->handles[slot], r->ledger->ranks[slot].pid, signal);
 }
 
-static void take_spare(struct ranks *r)
+static void take_spares(struct ranks *r)
 {
-	if (r->spare_fd < 0)
-		r->spare_fd = open("/proc", O_PATH | O_CLOEXEC);
+	for (size_t i = 0; i < ARRAY_SIZE(r->spare_fds); i++)
+		if (r->spare_fds[i] < 0)
+			r->spare_fds[i] = open("/proc", O_PATH | O_CLOEXEC);
+}
+
+/* Returns whether what failed with this error is now worth another try. */
+static bool give_up_spares(struct ranks *r, int error)
+{
+	if (error != -EMFILE && error != -ENFILE)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(r->spare_fds); i++) {
+		cleanup_close(&r->spare_fds[i]);
+		r->spare_fds[i] = -1;
+	}
+	return true;
 }
 
 /* By PID, which may have been reused: but then whatever we decide goes to a dead handle. */
@@ -41,12 +54,9 @@ static int read_status(void *data, unsigned slot, struct proc_status *out)
 
 	snprintf(path, sizeof(path), "/proc/%d/status", r->ledger->ranks[slot].pid);
 	result = proc_read_status(AT_FDCWD, path, out);
-	if ((result == -EMFILE || result == -ENFILE) && r->spare_fd >= 0) {
-		close(r->spare_fd);
-		r->spare_fd = -1;
+	if (give_up_spares(r, result))
 		result = proc_read_status(AT_FDCWD, path, out);
-	}
-	take_spare(r);
+	take_spares(r);
 	/* Only the handle can say that it is gone; /proc may be hiding it. */
 	if (result == -ESRCH && send_signal(r, slot, 0) != -ESRCH)
 		return -ENOENT;
@@ -71,16 +81,15 @@ static int read_thread(int dir, const char *tid)
 }
 
 /* With getdents, since opendir() allocates. */
-static int read_threads(void *data, unsigned slot)
+static int survey_threads(pid_t pid)
 {
-	struct ranks *r = data;
 	_Alignas(struct dirent64) char entries[2048];
 	AUTO_CLOSE int dir = -1;
 	int highest = THREADS_EXITED;
 	char path[32];
 	long n;
 
-	snprintf(path, sizeof(path), "/proc/%d/task", r->ledger->ranks[slot].pid);
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
 	dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (dir < 0)
 		return proc_errno();
@@ -99,11 +108,22 @@ static int read_threads(void *data, unsigned slot)
 	return n < 0 ? proc_errno() : highest;
 }
 
+static int read_threads(void *data, unsigned slot)
+{
+	struct ranks *r = data;
+	int result = survey_threads(r->ledger->ranks[slot].pid);
+
+	if (give_up_spares(r, result))
+		result = survey_threads(r->ledger->ranks[slot].pid);
+	take_spares(r);
+	return result;
+}
+
 struct hands ranks_init(struct ranks *r, struct ledger_file *ledger)
 {
 	r->ledger = ledger;
-	r->spare_fd = -1;
-	take_spare(r);
+	r->spare_fds[0] = r->spare_fds[1] = -1;
+	take_spares(r);
 	return (struct hands){ record, send_signal, read_status, read_threads, r };
 }
 

@@ -9,7 +9,7 @@
 
 struct ranks {
 	struct ledger_file *ledger;
-	int spare_fd; /* given up to read /proc when descriptors have run out */
+	int spare_fds[2]; /* given up to read /proc when descriptors have run out */
 	int handles[RANKS_MAX];
 };
 
