@@ -2,6 +2,8 @@
 if get_option('fuzz')
   foreach name, deps : {
     'request': [common, jansson, declare_dependency(sources: '../../src/daemon/request.c')],
+    'ledger': [core, ranks],
+    'proctext': [common],
     'settings': [common],
     'timespan': [common],
   }

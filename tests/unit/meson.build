@@ -1,6 +1,13 @@
+core_rig = declare_dependency(sources: files('core-rig.c'), dependencies: [core, kernel_model])
+
 foreach name, deps : {
+  'core-cycle': [core_rig],
+  'core-grip': [core_rig],
+  'core-link': [core_rig],
   'job': [common, declare_dependency(sources: files('../../src/discover/job.c'))],
+  'ledger': [ranks],
   'portname': [common],
+  'proctext': [common],
   # The loader is built again, to find its installed file in the test's working directory.
   'settings': [common, declare_dependency(
     sources: files('../../src/common/settings-load.c'),

@@ -1,0 +1,224 @@
+/* Format 1 is spelt out here without the structures. Never edit it: add the next format beside it.
+ */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "cmocka-all.h"
+#include "common/file.h"
+#include "common/port.h"
+#include "common/util.h"
+#include "ranks/ranks.h"
+
+#define FORMAT_1_SIZE 1221704
+
+static unsigned char bytes[FORMAT_1_SIZE];
+static char path[] = "/tmp/psm-quiesce-ledger.XXXXXX";
+static struct ledger ledger;
+
+/* In the machine's own byte order, since a ledger never leaves its boot. */
+#define PUT(bits, offset, value) memcpy(bytes + (offset), &(uint##bits##_t){ value }, (bits) / 8)
+#define PUT_TEXT(offset, text) memcpy(bytes + (offset), text, sizeof(text) - 1)
+
+static int spell_format_1(void **state)
+{
+	memset(bytes, 0, sizeof(bytes));
+	PUT_TEXT(0, "psm-quiesce\n");
+	PUT(32, 12, 1);
+	file_read_line(AT_FDCWD, "/proc/sys/kernel/random/boot_id", (char *)bytes + 16, 40);
+	bytes[52] = 0;
+	PUT(32, 56, 16384); /* rank_end */
+	PUT(16, 60, 2);     /* mode */
+	PUT(16, 62, 0);     /* in_doubt */
+	PUT(64, 64, 101);   /* the node's hold */
+
+	/* 64 ports of 112 bytes from 72: the first, and the last. */
+	PUT_TEXT(72, "hfi1_0");
+	PUT(64, 136, 201); /* inode */
+	PUT(64, 144, 202); /* number */
+	PUT(64, 152, 203); /* active */
+	PUT(64, 160, 204); /* changed */
+	PUT(64, 168, 205); /* outage */
+	PUT(32, 176, 206); /* LID */
+	PUT(32, 180, 4);   /* state */
+	PUT_TEXT(7128, "qib9");
+
+	/* 256 holds of 136 bytes from 7240. */
+	PUT(64, 7240, 301);
+	PUT_TEXT(7248, "1234");
+	PUT_TEXT(41928, "5678");
+
+	/* 16384 ranks of 72 bytes from 42056. */
+	PUT(32, 42056, 401); /* PID */
+	PUT(32, 42060, 1);   /* held */
+	PUT(64, 42064, 402); /* start time */
+	PUT(64, 42072, 403); /* outage */
+	PUT(64, 42080, 404); /* clear */
+	PUT(64, 42088, 405); /* since */
+	PUT(64, 42096, 406); /* renewed */
+	PUT(64, 42104, 407); /* spent */
+	PUT(8, 42112, 2);    /* phase */
+	PUT(8, 42113, 1);    /* fresh_used */
+	PUT(8, 42114, 3);    /* drill: any but 0 is true */
+	PUT(64, 42120, 408); /* woken */
+	PUT(32, 1221632, 409);
+	return 0;
+}
+
+static int close_ledger(void **state)
+{
+	ledger_close(&ledger);
+	unlink(path);
+	return 0;
+}
+
+static void save(size_t size)
+{
+	AUTO_CLOSE int fd = -1;
+
+	memset(path + strlen(path) - 6, 'X', 6);
+	fd = mkstemp(path);
+	assert_int_equal(write(fd, bytes, size), size);
+}
+
+static const struct ledger_file *open_as(size_t size, enum ledger_condition expected)
+{
+	save(size);
+	assert_int_equal(ledger_open(&ledger, path), 0);
+	assert_int_equal(ledger.found, expected);
+	return ledger.file;
+}
+
+static void format_1_opens_whole(void **state)
+{
+	const struct ledger_file *f = open_as(FORMAT_1_SIZE, LEDGER_SOUND);
+	const struct port_memory *port = &f->ports[0].memory;
+	const struct ledger_rank *rank = &f->ranks[0];
+	const struct cycle *c = &rank->memory.cycle;
+
+	assert_true(f->rank_end == 16384 && f->mode == LEDGER_MODE_OBSERVE && !f->in_doubt);
+	assert_int_equal(f->node_hold_until_usec, 101);
+	assert_string_equal(f->ports[0].device, "hfi1_0");
+	assert_true(f->ports[0].inode == 201 && f->ports[0].number == 202);
+	assert_true(port->active_usec == 203 && port->changed_usec == 204);
+	assert_true(port->outage_usec == 205 && port->lid == 206 && port->state == PORT_ACTIVE);
+	assert_string_equal(f->ports[63].device, "qib9");
+	assert_int_equal(f->holds[0].until_usec, 301);
+	assert_string_equal(f->holds[0].job, "1234");
+	assert_string_equal(f->holds[255].job, "5678");
+	assert_true(rank->pid == 401 && rank->held == 1 && rank->start_ticks == 402);
+	assert_true(c->outage_usec == 403 && c->clear_usec == 404 && c->since_usec == 405);
+	assert_true(c->renewed_usec == 406 && c->spent_usec == 407 && c->phase == PHASE_RUN);
+	assert_true(c->fresh_used == 1 && c->drill == 3 && rank->memory.woken_usec == 408);
+	assert_int_equal(f->ranks[16383].pid, 409);
+
+	assert_true(PHASE_CLEAR == 0 && PHASE_STOP == 1 && PHASE_RELEASED == 3);
+	assert_true(PORT_DOWN == 1 && PORT_INIT == 2 && PORT_ARMED == 3);
+	assert_int_equal(LEDGER_MODE_ENFORCE, 1);
+}
+
+static void a_torn_ledger_keeps_its_ranks_and_its_doubt(void **state)
+{
+	assert_int_equal(open_as(50000, LEDGER_TORN)->ranks[0].pid, 401);
+	ledger_close(&ledger);
+	assert_int_equal(ledger_open(&ledger, path), 0);
+	assert_true(ledger.found == LEDGER_SOUND && ledger.file->in_doubt);
+}
+
+static void a_count_past_the_limit_is_cut_to_it(void **state)
+{
+	PUT(32, 56, 16385);
+	assert_int_equal(open_as(FORMAT_1_SIZE, LEDGER_TORN)->rank_end, 16384);
+}
+
+static void assert_emptied(size_t size, enum ledger_condition expected)
+{
+	const struct ledger_file *f = open_as(size, expected);
+
+	assert_true(!f->rank_end && !f->mode && !f->node_hold_until_usec &&
+		    !f->holds[0].until_usec);
+	assert_int_equal(f->in_doubt, expected == LEDGER_FOREIGN);
+}
+
+static void an_empty_file_leaves_doubt(void **state)
+{
+	assert_emptied(0, LEDGER_FOREIGN);
+}
+
+static void a_foreign_file_leaves_doubt(void **state)
+{
+	PUT_TEXT(0, "#!/bin/sh\n");
+	assert_emptied(FORMAT_1_SIZE, LEDGER_FOREIGN);
+}
+
+static void a_future_format_leaves_doubt_wherever_it_keeps_the_boot(void **state)
+{
+	PUT(32, 12, 9999);
+	bytes[16] ^= 1;
+	assert_emptied(FORMAT_1_SIZE, LEDGER_FOREIGN);
+}
+
+static void a_damaged_boot_id_does_not_pass_for_another_boot(void **state)
+{
+	memset(bytes + 32, 0, 8);
+	assert_emptied(FORMAT_1_SIZE, LEDGER_FOREIGN);
+}
+
+static void another_boot_leaves_nothing(void **state)
+{
+	bytes[16] = bytes[16] == 'a' ? 'b' : 'a';
+	assert_emptied(FORMAT_1_SIZE, LEDGER_OTHER_BOOT);
+}
+
+static void a_second_daemon_is_refused_and_a_borrower_changes_nothing(void **state)
+{
+	struct ledger second;
+
+	open_as(FORMAT_1_SIZE, LEDGER_SOUND);
+	assert_int_equal(ledger_open(&second, path), -EBUSY);
+	assert_int_equal(ledger_borrow(&second, path), 0);
+	assert_int_equal(second.file->ranks[0].pid, 401);
+	second.file->ranks[0].held = 0;
+	ledger_close(&second);
+	assert_int_equal(ledger.file->ranks[0].held, 1);
+}
+
+static void ranks_are_read_when_descriptors_have_run_out(void **state)
+{
+	static struct ranks ranks;
+	struct proc_status status;
+	struct rlimit limit;
+	struct hands hands;
+	int status_result, threads;
+
+	open_as(FORMAT_1_SIZE, LEDGER_SOUND);
+	hands = ranks_init(&ranks, ledger.file);
+	ranks_enter(&ranks, 0, getpid(), 0, -1);
+	getrlimit(RLIMIT_NOFILE, &limit);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ ranks.spare_fds[1] + 1, limit.rlim_max });
+	status_result = hands.read_status(hands.data, 0, &status);
+	threads = hands.read_threads(hands.data, 0);
+	setrlimit(RLIMIT_NOFILE, &limit);
+	assert_int_equal(status_result, 0);
+	assert_int_equal(threads, THREADS_RUNNING);
+}
+
+#define STORY(name) cmocka_unit_test_setup_teardown(name, spell_format_1, close_ledger)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		STORY(format_1_opens_whole),
+		STORY(a_torn_ledger_keeps_its_ranks_and_its_doubt),
+		STORY(a_count_past_the_limit_is_cut_to_it),
+		STORY(an_empty_file_leaves_doubt),
+		STORY(a_foreign_file_leaves_doubt),
+		STORY(a_future_format_leaves_doubt_wherever_it_keeps_the_boot),
+		STORY(a_damaged_boot_id_does_not_pass_for_another_boot),
+		STORY(another_boot_leaves_nothing),
+		STORY(a_second_daemon_is_refused_and_a_borrower_changes_nothing),
+		STORY(ranks_are_read_when_descriptors_have_run_out),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
