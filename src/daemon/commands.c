@@ -213,5 +213,7 @@ json_t *commands_run(struct daemon *d, struct session *s)
 	if (c->flags & NEEDS_RANKS && !d->ready && s->stage == 0 &&
 	    commands_elapsed_usec(s) < START_LIMIT_USEC)
 		return NULL;
+	/* The bell may not have rung yet for what the client has already seen happen. */
+	notes_drain(d);
 	return c->run(d, s);
 }

@@ -1,5 +1,6 @@
 #include "daemon/control.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -15,6 +16,7 @@
 #define CLIENT_USEC (2 * USEC_PER_SEC)
 #define TICK_USEC (10 * USEC_PER_MSEC)
 #define REST_USEC (5 * USEC_PER_MSEC)
+#define LONG_REPLY_SIZE ((size_t)32 * 1024)
 #define ROOT_CLIENTS_MAX 256
 #define PUBLIC_CLIENTS_MAX 32
 #define CLIENTS_PER_USER_MAX 8
@@ -47,6 +49,9 @@ static void drop(struct client *c)
 	sd_event_source_unref(c->source);
 	close(c->fd);
 	free(c->buffer);
+	/* What it took to build a long reply would otherwise stay locked. */
+	if (c->length > LONG_REPLY_SIZE)
+		malloc_trim(0);
 	free(c);
 }
 

@@ -1,15 +1,13 @@
-#include "daemon/guard.h"
-
+/* The guard's loop: events, polls, timers and notes. */
 #include <fcntl.h>
 #include <poll.h>
-#include <semaphore.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
 #include "common/clock.h"
 #include "common/thread.h"
 #include "common/util.h"
+#include "daemon/guard-internal.h"
 #include "ports/sysfs.h"
 #include "ports/verbs.h"
 
@@ -17,43 +15,14 @@
 #define RETELL_USEC (100 * USEC_PER_MSEC)
 #define DRAIN_MAX 100000 /* a device that never stops talking must not hold up the timers */
 
-struct call {
-	portset read_first;
-	guard_fn *fn;
-	void *data;
-};
-
-struct guard {
-	struct guard_port ports[PORTS_MAX];
-	struct {
-		struct ibv_context *context;
-		portset ports;
-	} devices[PORTS_MAX];
-	portset listening; /* slots of devices */
-	portset used, unreadable, failed;
-	bool trouble_untold, shut_down;
-	bool configured; /* until then notes are kept, so that all that was inherited makes one */
-
-	uint64_t poll_interval_usec;
-	uint64_t poll_period_usec, poll_usec; /* in force now, and the next poll */
-	uint64_t heartbeat_period_usec, heartbeat_usec;
-	uint64_t step_usec;
-
-	int notes[2];
-	atomic_uint lost_notes;
-	int call_fd;
-	struct call *_Atomic call;
-	sem_t answered;
-	int priority_error;
-
-	struct ranks ranks;
-	struct core core;
-};
-
 static bool tell(void *data, const struct note *note)
 {
 	struct guard *g = data;
 
+	/* Signal first, tell afterwards: the main thread would compete with ranks that are
+	 * stopping. */
+	if (g->ring_usec == USEC_NEVER)
+		g->ring_usec = g->core.confirm_usec == USEC_NEVER ? 0 : g->core.confirm_usec;
 	if (write(g->notes[1], note, sizeof(*note)) == sizeof(*note))
 		return true;
 	if (note->kind == NOTE_PORT || note->kind == NOTE_RANKS)
@@ -74,7 +43,7 @@ static void give_up(struct guard *g, portset ports, portset *because)
 	g->trouble_untold = true;
 }
 
-static void drain(struct guard *g, unsigned device)
+void guard_drain(struct guard *g, unsigned device)
 {
 	portset ports = g->devices[device].ports & g->core.present;
 	uint64_t now_usec = clock_now_usec();
@@ -95,7 +64,7 @@ static void drain(struct guard *g, unsigned device)
 }
 
 /* Acts on each port before it reads the next, since some drivers ask their firmware. */
-static void read_ports(struct guard *g, portset ports, portset prompted)
+void guard_read_ports(struct guard *g, portset ports, portset prompted)
 {
 	portset_foreach(slot, ports & g->core.present) {
 		struct port_memory *memory = &g->core.links[slot].memory;
@@ -169,7 +138,12 @@ static uint64_t tell_all(struct guard *g, uint64_t now_usec)
 		tell(g, &(struct note){ .kind = NOTE_HEARTBEAT });
 		g->heartbeat_usec = now_usec + g->heartbeat_period_usec;
 	}
-	return told && !g->trouble_untold ? USEC_NEVER : now_usec + RETELL_USEC;
+	/* After the confirmations, so that one sweep serves them and the outage alike. */
+	if (now_usec >= g->ring_usec && !g->core.round.running) {
+		eventfd_write(g->bell_fd, 1);
+		g->ring_usec = USEC_NEVER;
+	}
+	return MIN(g->ring_usec, told && !g->trouble_untold ? USEC_NEVER : now_usec + RETELL_USEC);
 }
 
 /* Waits, and drains the devices that have events. Returns their ports. */
@@ -190,7 +164,7 @@ static portset wait_for_events(struct guard *g, uint64_t until_usec, struct call
 		short events = fds[n++].revents;
 
 		if (events & POLLIN)
-			drain(g, device);
+			guard_drain(g, device);
 		if (events & ~POLLIN) {
 			g->listening &= ~PORTSET_OF(device);
 			give_up(g, g->devices[device].ports, &g->failed);
@@ -210,9 +184,10 @@ static uint64_t take_turn(struct guard *g, portset prompted, const struct call *
 	/* Signal first: an error stops its ranks before anything is read. */
 	if (g->core.dirty)
 		step(g);
-	read_ports(g, prompted, prompted);
-	read_ports(g, ((polled ? ports_to_poll(g) : 0) | (call ? call->read_first : 0)) & ~prompted,
-		   0);
+	guard_read_ports(g, prompted, prompted);
+	guard_read_ports(
+		g, ((polled ? ports_to_poll(g) : 0) | (call ? call->read_first : 0)) & ~prompted,
+		0);
 	if (call)
 		call->fn(&g->core, &g->ranks, call->data, clock_now_usec());
 	if (g->shut_down) {
@@ -275,12 +250,13 @@ int guard_start(struct ledger_file *ledger, uint64_t heartbeat_usec, struct guar
 		return -ENOMEM;
 	hands = ranks_init(&g->ranks, ledger);
 	core_init(&g->core, &hands, tell, g);
-	g->poll_interval_usec = g->poll_period_usec = g->poll_usec = USEC_NEVER;
+	g->poll_interval_usec = g->poll_period_usec = g->poll_usec = g->ring_usec = USEC_NEVER;
 	g->heartbeat_period_usec = heartbeat_usec;
 	g->heartbeat_usec = usec_add(clock_now_usec(), heartbeat_usec);
 
 	g->call_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (g->call_fd < 0 || pipe2(g->notes, O_CLOEXEC | O_NONBLOCK) < 0)
+	g->bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (g->call_fd < 0 || g->bell_fd < 0 || pipe2(g->notes, O_CLOEXEC | O_NONBLOCK) < 0)
 		return negative_errno();
 	fcntl(g->notes[1], F_SETPIPE_SZ, 1024 * 1024);
 	sem_init(&g->answered, 0, 0);
@@ -295,9 +271,16 @@ int guard_priority_error(const struct guard *g)
 	return g->priority_error;
 }
 
-int guard_notes_fd(const struct guard *g)
+int guard_bell_fd(const struct guard *g)
 {
-	return g->notes[0];
+	return g->bell_fd;
+}
+
+size_t guard_read_notes(struct guard *g, struct note *notes, size_t count)
+{
+	ssize_t n = read(g->notes[0], notes, count * sizeof(*notes));
+
+	return n < 0 ? 0 : n / sizeof(*notes);
 }
 
 unsigned guard_lost_notes(struct guard *g)
@@ -313,140 +296,4 @@ void guard_call(struct guard *g, portset read_first, guard_fn *fn, void *data)
 	eventfd_write(g->call_fd, 1);
 	await_answer(g);
 	g->call = NULL;
-}
-
-/* The arguments of the calls below. */
-struct order {
-	struct guard *g;
-	unsigned slot;
-	const struct guard_port *port;
-	struct ibv_context *device;
-	portset ports, failed;
-	const struct settings *settings;
-	enum mode mode;
-};
-
-static void adopt(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
-{
-	const struct order *o = data;
-	struct ledger_rank entry = ranks->ledger->ranks[o->slot];
-
-	core_rank_adopt(core, o->slot, entry.pid, &entry.memory, entry.held, now_usec);
-}
-
-int guard_pin(struct guard *g, unsigned slot)
-{
-	return ranks_inherit(&g->ranks, slot);
-}
-
-void guard_adopt(struct guard *g, unsigned slot)
-{
-	guard_call(g, 0, adopt, &(struct order){ .slot = slot });
-}
-
-static void configure(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
-{
-	const struct order *o = data;
-
-	core_configure(core, &o->settings->timing, o->mode, now_usec);
-	o->g->configured = true;
-	o->g->poll_interval_usec = o->settings->poll_interval_usec;
-}
-
-void guard_configure(struct guard *g, const struct settings *s, enum mode mode)
-{
-	guard_call(g, 0, configure, &(struct order){ g, .settings = s, .mode = mode });
-}
-
-static void add_port(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
-{
-	const struct order *o = data;
-
-	o->g->ports[o->slot] = *o->port;
-	core_port_add(core, o->slot, &ranks->ledger->ports[o->slot].memory, now_usec);
-	read_ports(o->g, PORTSET_OF(o->slot), PORTSET_OF(o->slot));
-}
-
-void guard_add_port(struct guard *g, unsigned slot, const struct guard_port *port)
-{
-	guard_call(g, 0, add_port, &(struct order){ g, slot, .port = port });
-}
-
-static void remove_port(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
-{
-	const struct order *o = data;
-
-	core_port_remove(core, o->slot);
-	o->g->unreadable &= ~PORTSET_OF(o->slot);
-	o->g->failed &= ~PORTSET_OF(o->slot);
-}
-
-void guard_remove_port(struct guard *g, unsigned slot)
-{
-	guard_call(g, 0, remove_port, &(struct order){ g, .slot = slot });
-}
-
-static void listen_to(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
-{
-	const struct order *o = data;
-	struct guard *g = o->g;
-
-	g->devices[o->slot].context = o->device;
-	g->devices[o->slot].ports = o->ports;
-	g->listening &= ~PORTSET_OF(o->slot);
-	if (!o->device)
-		return;
-	g->listening |= PORTSET_OF(o->slot);
-	/* Events from before the open are not replayed. */
-	drain(g, o->slot);
-	read_ports(g, o->ports, o->ports);
-}
-
-void guard_listen(struct guard *g, unsigned slot, struct ibv_context *device, portset ports)
-{
-	guard_call(g, 0, listen_to, &(struct order){ g, slot, .device = device, .ports = ports });
-}
-
-static void use_ports(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
-{
-	const struct order *o = data;
-
-	o->g->used = o->ports;
-}
-
-void guard_use_ports(struct guard *g, portset ports)
-{
-	guard_call(g, 0, use_ports, &(struct order){ g, .ports = ports });
-}
-
-static void take_trouble(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
-{
-	struct order *o = data;
-
-	o->ports = o->g->unreadable;
-	o->failed = o->g->failed;
-	o->g->unreadable = o->g->failed = 0;
-}
-
-void guard_take_trouble(struct guard *g, portset *unreadable, portset *failed)
-{
-	struct order order = { .g = g };
-
-	guard_call(g, 0, take_trouble, &order);
-	*unreadable = order.ports;
-	*failed = order.failed;
-}
-
-static void shut_down(struct core *core, struct ranks *ranks, void *data, uint64_t now_usec)
-{
-	struct guard *g = data;
-
-	core_shut_down(core, now_usec);
-	g->listening = 0;
-	g->shut_down = true;
-}
-
-void guard_shut_down(struct guard *g)
-{
-	guard_call(g, 0, shut_down, g);
 }

@@ -21,8 +21,10 @@ int guard_start(struct ledger_file *ledger, uint64_t heartbeat_usec, struct guar
 /* 0, or why the thread is not SCHED_FIFO. */
 int guard_priority_error(const struct guard *g);
 
-/* Reads as an array of struct note, without blocking. */
-int guard_notes_fd(const struct guard *g);
+/* An eventfd, raised when notes wait and any ranks just signalled have had time to comply. */
+int guard_bell_fd(const struct guard *g);
+/* Never blocks, and need not wait for the bell. Returns how many it read. */
+size_t guard_read_notes(struct guard *g, struct note *notes, size_t count);
 /* How many found no room since the last call. */
 unsigned guard_lost_notes(struct guard *g);
 
@@ -42,8 +44,8 @@ void guard_configure(struct guard *g, const struct settings *s, enum mode mode);
 
 struct guard_port {
 	unsigned number;
-	int state_fd,
-		lid_fd; /* the caller's, to close after guard_remove_port(); lid_fd may be -1 */
+	int state_fd;   /* the caller's, to close after guard_remove_port() */
+	int lid_fd;     /* likewise; may be -1 */
 	bool may_stall; /* its driver asks firmware for the state, or takes a lock */
 };
 

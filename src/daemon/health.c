@@ -66,7 +66,7 @@ static void count_bounces(struct daemon *d, unsigned slot, uint64_t count, uint6
 	count_outages(d, slot, count, from_usec, usec);
 	/* A reset may have changed anything that we knew of the device. */
 	fabric_rescan_within(d, 0);
-	discover_sweep(d->discover, SWEEP_LAZY, 0);
+	discover_sweep(d->discover, SWEEP_LAZY);
 }
 
 static void tell_change(struct daemon *d, unsigned slot, const struct link_news *news)

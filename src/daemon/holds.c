@@ -194,7 +194,7 @@ static json_t *await_stops(struct daemon *d, struct session *s, int job)
 	discover_foreach(d->discover, call_process, &call);
 	if (!late && (call.pending || !s->awaited)) {
 		if (!call.pending)
-			s->awaited = discover_sweep(d->discover, SWEEP_PROMPT, 0);
+			s->awaited = discover_sweep(d->discover, SWEEP_PROMPT);
 		return NULL;
 	}
 	return json_pack("{s:s?, s:f, s:i, s:O, s:b, s:s}", "job",
@@ -342,7 +342,7 @@ json_t *holds_drill(struct daemon *d, struct session *s)
 		    timespan_format(span, r->for_usec), scope(r->job), r->job);
 	guard_call(d->guard, 0, order_drill, &order);
 	/* As when a port really drops. */
-	discover_sweep(d->discover, SWEEP_PROMPT, 20 * USEC_PER_MSEC);
+	discover_sweep(d->discover, SWEEP_PROMPT);
 
 	free(snapshot);
 	snapshot = snapshot_take(d, 0, true);

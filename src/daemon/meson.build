@@ -1,7 +1,8 @@
 # Bound at start, so that no first call has to go through the dynamic loader.
 psm_quiesced = executable(
   'psm-quiesced',
-  'commands.c', 'control.c', 'devices.c', 'events.c', 'fabric.c', 'guard.c', 'health.c',
+  'commands.c', 'control.c', 'devices.c', 'events.c', 'fabric.c', 'guard.c',
+  'guard-orders.c', 'health.c',
   'history.c', 'holds.c', 'jobs.c', 'main.c', 'metrics.c', 'notes.c', 'publish.c', 'reload.c',
   'reports.c', 'request.c', 'resident.c', 'roster.c', 'rules.c', 'snapshot.c', 'totals.c',
   dependencies: [core, discover, ports, ranks, runtime, jansson],

@@ -1,14 +1,11 @@
 #include "daemon/notes.h"
 
+#include <sys/eventfd.h>
 #include <systemd/sd-daemon.h>
 
 #include "daemon/daemon.h"
 #include "daemon/events.h"
 #include "daemon/publish.h"
-
-/* As for confirming: a sweep sooner would compete with the ranks that are stopping. */
-#define SWEEP_DELAY_USEC (20 * USEC_PER_MSEC)
-#define SWEEP_DELAY_PER_RANK_USEC 20
 
 /* Each line is: the verb, who, the reason, and the ports if asked for. */
 static const struct wording {
@@ -92,11 +89,11 @@ static void on_ranks(struct daemon *d, const struct note *note)
 	if (n->move == MOVE_TRACED) {
 		for (unsigned i = 0; i < MIN(n->count, NOTE_PIDS); i++)
 			discover_traced(d->discover, n->pids[i]);
-		discover_sweep(d->discover, SWEEP_LAZY, 0);
+		discover_sweep(d->discover, SWEEP_LAZY);
 	}
 	/* No confirmation will come to prompt the sweep that finds forked children. */
 	if (n->observed && n->move <= MOVE_STOP_HOLD)
-		discover_sweep(d->discover, SWEEP_LAZY, 0);
+		discover_sweep(d->discover, SWEEP_LAZY);
 }
 
 static void on_note(struct daemon *d, const struct note *note)
@@ -105,9 +102,7 @@ static void on_note(struct daemon *d, const struct note *note)
 	case NOTE_PORT:
 		health_on_news(d, note->index, &note->port);
 		if (note->port.from == PORT_ACTIVE && note->port.to != PORT_ACTIVE)
-			discover_sweep(d->discover, SWEEP_PROMPT,
-				       SWEEP_DELAY_USEC +
-					       d->roster.ranks * SWEEP_DELAY_PER_RANK_USEC);
+			discover_sweep(d->discover, SWEEP_PROMPT);
 		break;
 	case NOTE_RANKS:
 		on_ranks(d, note);
@@ -116,7 +111,7 @@ static void on_note(struct daemon *d, const struct note *note)
 		jobs_set_state(d, note->index, &note->job, note->usec);
 		break;
 	case NOTE_CONFIRMED:
-		discover_sweep(d->discover, SWEEP_PROMPT, 0);
+		discover_sweep(d->discover, SWEEP_PROMPT);
 		return;
 	case NOTE_TROUBLE:
 		fabric_on_trouble(d);
@@ -133,10 +128,10 @@ void notes_drain(struct daemon *d)
 {
 	struct note notes[16];
 	unsigned lost;
-	ssize_t n;
+	size_t n;
 
-	while ((n = read(guard_notes_fd(d->guard), notes, sizeof(notes))) > 0)
-		for (size_t i = 0; i < n / sizeof(*notes); i++)
+	while ((n = guard_read_notes(d->guard, notes, ARRAY_SIZE(notes))) > 0)
+		for (size_t i = 0; i < n; i++)
 			on_note(d, &notes[i]);
 	lost = guard_lost_notes(d->guard);
 	if (lost)
@@ -156,11 +151,14 @@ void notes_catch_up(struct daemon *d, portset ports)
 
 static int on_notes(sd_event_source *source, int fd, uint32_t events, void *data)
 {
+	eventfd_t rings;
+
+	eventfd_read(fd, &rings);
 	notes_drain(data);
 	return 0;
 }
 
 int notes_init(struct daemon *d)
 {
-	return sd_event_add_io(d->loop, NULL, guard_notes_fd(d->guard), EPOLLIN, on_notes, d);
+	return sd_event_add_io(d->loop, NULL, guard_bell_fd(d->guard), EPOLLIN, on_notes, d);
 }

@@ -289,7 +289,7 @@ json_t *reports_ps(struct daemon *d, struct session *session)
 		if (session->uid == 0)
 			fabric_rescan(d);
 		session->awaited =
-			discover_sweep(d->discover, session->uid ? SWEEP_LAZY : SWEEP_PROMPT, 0);
+			discover_sweep(d->discover, session->uid ? SWEEP_LAZY : SWEEP_PROMPT);
 	}
 	if (discover_last_sweep(d->discover) < session->awaited &&
 	    commands_elapsed_usec(session) < SWEEP_LIMIT_USEC)

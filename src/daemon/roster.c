@@ -76,7 +76,7 @@ void roster_flush(struct daemon *d)
 	}
 	/* A forked child may have outlived the last rank that we knew of. */
 	if (before & ~r->ports)
-		discover_sweep(d->discover, SWEEP_LAZY, 0);
+		discover_sweep(d->discover, SWEEP_LAZY);
 	publish_soon(d);
 }
 

@@ -289,7 +289,7 @@ static int on_rescan_timer(sd_event_source *source, uint64_t usec, void *data)
 {
 	struct discover *d = data;
 
-	discover_sweep(d, SWEEP_LAZY, 0);
+	discover_sweep(d, SWEEP_LAZY);
 	if (d->rescans < ARRAY_SIZE(rescan_msec))
 		timer_within(source, rescan_msec[d->rescans++] * USEC_PER_MSEC);
 	return 0;
@@ -304,7 +304,7 @@ static void on_opener(void *data, pid_t pid, bool opened)
 		return;
 	/* The last close by a stranger is a forked child's: its parent's went unannounced. */
 	if (pid == 0 || (!opened && !find(d, pid))) {
-		discover_sweep(d, SWEEP_LAZY, 0);
+		discover_sweep(d, SWEEP_LAZY);
 		if (opened) {
 			d->rescans = 0;
 			timer_within(d->rescan_timer, 0);
@@ -378,7 +378,7 @@ int discover_set_rules(struct discover *d, struct rules *rules)
 		e->report = true;
 	/* Subscribe first and enumerate second, so that no open falls between. */
 	openers_watch(d->openers, rules->nodes, rules->node_count);
-	discover_sweep(d, SWEEP_PROMPT, 0);
+	discover_sweep(d, SWEEP_PROMPT);
 	return 0;
 }
 

@@ -55,8 +55,8 @@ enum sweep_urgency {
 	SWEEP_LAZY,   /* for what any user can cause: keeps sweeps to a tenth of the time */
 };
 
-/* Asks for a sweep of /proc that starts after the delay. Returns the number that it will have. */
-uint64_t discover_sweep(struct discover *d, enum sweep_urgency urgency, uint64_t delay_usec);
+/* Asks for a sweep of /proc. Returns the number that it will have. */
+uint64_t discover_sweep(struct discover *d, enum sweep_urgency urgency);
 uint64_t discover_last_sweep(const struct discover *d);
 
 /* In order of PID. visit must not call into discover. */

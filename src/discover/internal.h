@@ -34,8 +34,7 @@ struct sweep {
 	DIR *proc;
 	uint64_t started, finished; /* numbers of sweeps */
 	uint64_t began_usec, ended_usec, took_usec, progress_usec;
-	uint64_t wanted_usec[2]; /* by enum sweep_urgency, or USEC_NEVER */
-	uint64_t last_usec;      /* the latest time for which one is wanted */
+	bool wanted[2]; /* by enum sweep_urgency */
 	unsigned awaited;
 	sd_event_source *timer;
 };

@@ -21,9 +21,10 @@ static void set_timer(struct sweep *s)
 
 	if (is_running(s))
 		timer_set(s->timer, s->progress_usec + STUCK_USEC);
+	else if (s->wanted[SWEEP_PROMPT])
+		timer_set(s->timer, 0);
 	else
-		timer_set(s->timer, MIN(s->wanted_usec[SWEEP_PROMPT],
-					MAX(s->wanted_usec[SWEEP_LAZY], s->ended_usec + gap_usec)));
+		timer_set(s->timer, s->wanted[SWEEP_LAZY] ? s->ended_usec + gap_usec : USEC_NEVER);
 }
 
 static void finish(struct discover *d)
@@ -90,9 +91,7 @@ static void begin(struct discover *d, uint64_t now_usec)
 	}
 	s->started++;
 	s->began_usec = s->progress_usec = now_usec;
-	/* One that was asked for later than now still has to be made. */
-	s->wanted_usec[SWEEP_PROMPT] = s->last_usec > now_usec ? s->last_usec : USEC_NEVER;
-	s->wanted_usec[SWEEP_LAZY] = USEC_NEVER;
+	s->wanted[SWEEP_PROMPT] = s->wanted[SWEEP_LAZY] = false;
 	set_timer(s);
 	sweep_continue(d, false);
 }
@@ -119,14 +118,11 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *data)
 	return 0;
 }
 
-uint64_t discover_sweep(struct discover *d, enum sweep_urgency urgency, uint64_t delay_usec)
+uint64_t discover_sweep(struct discover *d, enum sweep_urgency urgency)
 {
-	uint64_t at_usec = clock_now_usec() + delay_usec;
 	struct sweep *s = &d->sweep;
 
-	s->wanted_usec[urgency] = MIN(s->wanted_usec[urgency], at_usec);
-	if (urgency == SWEEP_PROMPT)
-		s->last_usec = MAX(s->last_usec, at_usec);
+	s->wanted[urgency] = true;
 	set_timer(s);
 	return s->started + 1;
 }
@@ -138,6 +134,5 @@ uint64_t discover_last_sweep(const struct discover *d)
 
 int sweep_init(struct discover *d, sd_event *loop)
 {
-	d->sweep.wanted_usec[SWEEP_PROMPT] = d->sweep.wanted_usec[SWEEP_LAZY] = USEC_NEVER;
 	return timer_new(loop, &d->sweep.timer, on_timer, d);
 }
