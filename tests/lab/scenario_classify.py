@@ -1,5 +1,6 @@
 """Real MPI, libfabric, verbs and libpsm2 processes are told apart, and only PSM ranks stop."""
 
+import subprocess
 import time
 from pathlib import Path
 
@@ -99,4 +100,14 @@ judge(ring.pids)
 ring.finish()
 
 say("a process that holds the stand-in /dev/hfi1_0")
-judge([spawn("sleep infinity 3<>/dev/hfi1_0").pid], library="PSM2/OPX")
+holder = spawn("sleep infinity 3<>/dev/hfi1_0")
+judge([holder.pid], library="PSM2/OPX")
+holder.kill()
+
+say("the same as root: in a scope, and in a service")
+as_root = ["sh", "-c", "exec sleep infinity 3<>/dev/hfi1_0"]
+in_scope = subprocess.Popen(["systemd-run", "-q", "--scope", *as_root])
+in_service = subprocess.Popen(as_root)
+judge([in_scope.pid], library="PSM2/OPX")
+check(ask(f"ps {in_service.pid}")["processes"][0]["reason"] == "exempt: a system service",
+      "the one in a service is exempt")

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import witness
 from cycle import OUTAGE, SLACK, ride_outage
-from guest import (UNIT, check, daemon_pid, journal, open_files, proc_status, show, start,
+from guest import (UNIT, check, daemon_pid, journal, open_files, proc_status, run, show, start,
                    unit_property, wait, wait_ranks, wait_record)
 from jobs import Ring
+
+AS_USER = "runuser -u user --"
 
 start()
 daemon = daemon_pid()
@@ -33,6 +35,11 @@ details = "".join(Path(f"/proc/{daemon}/fdinfo/{fd}").read_text()
 check(all(f"fanotify ino:{node.stat().st_ino:x} " in details
           for node in Path("/dev/infiniband").glob("uverbs*")), "fanotify watches each uverbs node")
 check(all(f"Pid:\t{pid}\n" in details for pid in ring.pids), "it has a pidfd for each rank")
+
+check("2 known" in run(f"{AS_USER} psm-quiesce status")
+      and "psm_quiesce_mode" in run(f"{AS_USER} cat /run/psm-quiesce/metrics.prom")
+      and "only root" in run(f"{AS_USER} psm-quiesce hold --for 1min", status=1),
+      "a user can read the status and the metrics, and cannot hold")
 
 ride_outage(ring)
 check(witness.text().count("sys_pidfd_send_signal(") >= 4, "the signals went through pidfds")

@@ -39,6 +39,17 @@ def suspend_in_outage(ring: Ring, job: str, parent: str) -> None:
     ring.wait_progress()
 
 
+def cancel(ring: Ring, job: str) -> None:
+    show(f"scancel {job}")
+    wait(lambda: not Path(f"/proc/{ring.pids[0]}").exists(), "the rank ends, with the link still down")
+    seconds = ring.number("checkpoint.0")
+    check(seconds >= 5, f"its 5 s SIGTERM handler finished, in {seconds} s")
+    ring.wait_end()
+    show(f"psm-quiesce events --job {job}")
+    plug_cable()
+    wait(lambda: slurm.node_state() == "idle")
+
+
 start(FLAPS)
 slurm.start()
 
@@ -65,18 +76,19 @@ for under_mpirun, parent in (False, "slurmstepd"), (True, "mpirun or orterun"):
     suspend_in_outage(ring, job, parent)
     ring.finish()
 
-say("scancel")
+say("scancel near the end of a run period, which the daemon cannot see")
+ring, job = slurm.submit()
+begin_outage(ring)
+wait(lambda: not is_stopped(ring.pids[0]), "it gets a run period")
+time.sleep(9)
+cancel(ring, job)
+
+say("scancel during a stop")
 # Without wake_grace, the handler could not run for 5 s on end.
 configure(f"{FLAPS}[quiesce]\ninterval = 1h\nrun_interval = 1s\n")
 ring, job = slurm.submit()
 begin_outage(ring)
-show(f"scancel {job}")
-wait(lambda: not Path(f"/proc/{ring.pids[0]}").exists(), "the rank ends, with the link still down")
-seconds = ring.number("checkpoint.0")
-check(seconds >= 5, f"its SIGTERM handler finished, in {seconds} s")
-ring.wait_end()
-show(f"psm-quiesce events --job {job}")
-plug_cable()
+cancel(ring, job)
 
 say("the hooks fail open")
 daemon = daemon_pid()
