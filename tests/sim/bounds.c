@@ -158,8 +158,11 @@ static void count_running(struct process *p, uint64_t span_usec)
 }
 
 /* Called once the clock has moved. */
-void bounds_pass_time(uint64_t span_usec)
+void bounds_pass_time(void)
 {
+	uint64_t span_usec = sim.now_usec - sim.judged_usec;
+
+	sim.judged_usec = sim.now_usec;
 	foreach_process(p)
 	{
 		if (p->task.refuses)

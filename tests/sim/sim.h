@@ -98,16 +98,17 @@ struct entry {
 };
 
 struct sim {
-	uint64_t seed, random, now_usec;
-	bool tracing;
+	uint64_t seed, random, now_usec, judged_usec;
 	unsigned meddling, crashing; /* chances in 1,000, between two calls of the hands */
 
 	struct process lives[SIM_LIVES];
 	unsigned life_count;
 	struct process *processes[SIM_PROCESSES];
 	struct port ports[SIM_PORTS];
-	unsigned cabled; /* the other ports never come up */
 	portset usual_ports;
+	unsigned cabled; /* the other ports never come up */
+	bool tracing;
+	bool alive;    /* the daemon */
 	bool released; /* at some time, by the operator or by earlier settings */
 
 	struct timing timing;
@@ -121,7 +122,6 @@ struct sim {
 		bool in_doubt;
 	} ledger;
 
-	bool alive; /* the daemon */
 	uint64_t step_usec, poll_usec, sweep_usec;
 };
 
@@ -132,8 +132,8 @@ struct totals {
 extern struct sim sim;
 extern struct totals totals;
 
-#define foreach_process(p)                             \
-	for (struct process **at_ = sim.processes, *p; \
+#define foreach_process(p)                               \
+	for (struct process **at_ = sim.processes, *(p); \
 	     at_ < sim.processes + SIM_PROCESSES && ((p) = *at_); at_++)
 
 /* main.c */
@@ -193,6 +193,6 @@ void bounds_check_stop(struct process *p);
 void bounds_port_read(unsigned port, enum port_state state);
 void bounds_note_clear(void);
 void bounds_forget(struct process *p);
-void bounds_pass_time(uint64_t span_usec);
+void bounds_pass_time(void);
 void bounds_check_turn(void);
 void bounds_check_all_resumed(void);

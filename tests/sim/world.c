@@ -55,7 +55,7 @@ static void tick(uint64_t until_usec)
 	foreach_process(p) if ((p->task.pending || p->task.stopped_by) && span_usec > below(2000))
 		kernel_settle(&p->task);
 	sim.now_usec += span_usec;
-	bounds_pass_time(span_usec);
+	bounds_pass_time();
 }
 
 static void queue_event(unsigned i, bool error)
@@ -195,7 +195,7 @@ static void obstacle_event(void)
 	      t->freezer, t->tracer, p->unreadable, t->refuses, t->threads[0], t->threads[1],
 	      t->threads[2]);
 	p->disturbed_usec = sim.now_usec;
-	bounds_pass_time(0);
+	bounds_pass_time();
 }
 
 static void draw_settings(void)
@@ -316,7 +316,7 @@ static const struct {
 
 static void begin(void)
 {
-	sim.now_usec = 100 * USEC_PER_SEC;
+	sim.now_usec = sim.judged_usec = 100 * USEC_PER_SEC;
 	sim.step_usec = sim.poll_usec = sim.sweep_usec = USEC_NEVER;
 	sim.meddling = one_in(2) ? 0 : below(30);
 	sim.crashing = one_in(2) ? 0 : below(10);

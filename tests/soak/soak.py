@@ -42,7 +42,8 @@ class Soak:
         self.flaps = self.kills = self.replaced = self.reused = 0
 
     def spawn(self, path: str = "/dev/hfi1_0") -> Process:
-        return self.node.spawn(BIN / "rank", path)
+        # A group that is orphaned with a member stopped gets SIGHUP and SIGCONT from the kernel.
+        return self.node.spawn(BIN / "rank", path, start_new_session=True)
 
     def end(self, process: Process) -> None:
         process.kill()
@@ -67,8 +68,9 @@ class Soak:
         self.end(self.bystanders.pop(0))
 
     def audit_bystander(self, bystander: Process) -> None:
-        signalled = bystander.stopped() or bystander.ended() or "CONT" in bystander.output()
-        assert not signalled, f"bystander {bystander.pid} was signalled"
+        state, output = bystander.state(), bystander.output()
+        untouched = state in ("R", "S", "D") and "CONT" not in output
+        assert untouched, f"bystander {bystander.pid} was signalled: {state=}, {output=}"
 
     def audit(self, ranks: list[Process]) -> None:
         for rank in ranks:
