@@ -297,6 +297,9 @@ static void drill(unsigned i, uint64_t until_usec)
 		return;
 	port->drill_usec = until_usec;
 	port->drill_job = below(SIM_JOBS);
+	foreach_process(p)
+		if (p->ports & PORTSET_OF(i))
+			p->outage_usec = 0; /* a drill has an age of its own */
 	core_drill(&core, PORTSET_OF(i), port->drill_job, until_usec, sim.now_usec);
 }
 

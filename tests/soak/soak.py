@@ -149,6 +149,9 @@ class Soak:
         proc = Path(f"/proc/{self.node.daemon.pid}")
         memory = int((proc / "status").read_text().partition("RssAnon:")[2].split()[0])
         descriptors = len(os.listdir(proc / "fd"))
+        for _ in range(10):  # a sweep or a client may have some open just now
+            time.sleep(0.05)
+            descriptors = min(descriptors, len(os.listdir(proc / "fd")))
         files = sum(file.stat().st_size for file in RUN.iterdir()) // 1024
         print(f"  {memory} kB private, {descriptors} descriptors, {files} kB in {RUN}", flush=True)
         return memory, descriptors

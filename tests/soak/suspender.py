@@ -87,4 +87,5 @@ def time_windows(rank: Process) -> None:
         merge.append(stopped - start)
         time.sleep(0.001)
     for name, spans in ("SIGSTOP sent to stopped", merge), ("status read to SIGCONT", cont):
-        print(f"{name}: median {statistics.median(spans) * 1e6:.0f} us, most {max(spans) * 1e6:.0f} us")
+        median, most = statistics.median(spans) * 1e6, max(spans) * 1e6
+        print(f"{name}: median {median:.0f} us, most {most:.0f} us")
