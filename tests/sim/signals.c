@@ -11,10 +11,9 @@ void signals_note_theirs(struct process *p, int signal)
 {
 	p->disturbed_usec = sim.now_usec;
 	if (signal == SIGCONT) {
-		if (p->ours && is_held(p)) {
+		if (p->ours && is_held(p))
 			p->resumed_usec = sim.now_usec;
-			p->unseen_usec = 0;
-		}
+		p->unseen_usec = 0;
 		p->look.cont_raced |= p->look.begun;
 		p->ours = p->suspended = p->tstp_owed = false;
 		if (p->excuse != RACE_CRASH)
