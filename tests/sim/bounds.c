@@ -81,8 +81,9 @@ void bounds_check_stop(struct process *p)
 
 void bounds_note_clear(void)
 {
-	foreach_process(p) if (p->placed && !p->clear_usec && !is_affected(p, true)) p->clear_usec =
-		sim.now_usec;
+	foreach_process(p)
+		if (p->placed && !p->clear_usec && !is_affected(p, true))
+			p->clear_usec = sim.now_usec;
 }
 
 void bounds_port_read(unsigned i, enum port_state state)
@@ -163,8 +164,7 @@ void bounds_pass_time(void)
 	uint64_t span_usec = sim.now_usec - sim.judged_usec;
 
 	sim.judged_usec = sim.now_usec;
-	foreach_process(p)
-	{
+	foreach_process(p) {
 		if (p->task.refuses)
 			p->refused_usec = sim.now_usec;
 		p->was_traced |= p->task.tracer;
@@ -210,11 +210,13 @@ static void check_process(struct process *p)
 
 void bounds_check_turn(void)
 {
-	foreach_process(p) check_process(p);
+	foreach_process(p)
+		check_process(p);
 }
 
 void bounds_check_all_resumed(void)
 {
-	foreach_process(p) if (is_stopped_by_us(p) && !is_beyond_reach(p) && !sim.ledger.in_doubt)
-		broken(1, p, "is left stopped after all were to be resumed");
+	foreach_process(p)
+		if (is_stopped_by_us(p) && !is_beyond_reach(p) && !sim.ledger.in_doubt)
+			broken(1, p, "is left stopped after all were to be resumed");
 }

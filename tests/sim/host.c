@@ -148,13 +148,16 @@ static void update_port(unsigned i)
 	}
 	core_port_remove(&core, i);
 	port->drill_usec = 0;
-	foreach_process(p) p->placed_ports &= ~PORTSET_OF(i);
+	foreach_process(p)
+		p->placed_ports &= ~PORTSET_OF(i);
 	bounds_note_clear();
 }
 
 bool host_listens(unsigned port)
 {
-	foreach_process(p) if (p->placed && (p->placed_ports & PORTSET_OF(port))) return true;
+	foreach_process(p)
+		if (p->placed && (p->placed_ports & PORTSET_OF(port)))
+			return true;
 	return false;
 }
 
@@ -333,7 +336,8 @@ static void obey(enum order order, unsigned index, uint64_t usec)
 	case ORDER_RESUME_ALL:
 		for (unsigned job = 0; job < SIM_JOBS; job++)
 			release(job);
-		foreach_process(p) p->released = true;
+		foreach_process(p)
+			p->released = true;
 		core_release_all(&core, sim.now_usec);
 		bounds_check_all_resumed();
 		break;

@@ -131,8 +131,7 @@ void signals_check_ledger(struct process *p)
 
 void signals_end_turn(bool crashed)
 {
-	foreach_process(p)
-	{
+	foreach_process(p) {
 		if (p->tstp_owed && !crashed && !p->task.refuses && !kernel_is_doomed(&p->task))
 			broken(3, p, "lost a pending SIGTSTP");
 		totals.races[RACE_CRASH] += p->tstp_owed && crashed;

@@ -52,8 +52,9 @@ static void tick(uint64_t until_usec)
 {
 	uint64_t span_usec = usec_sub(until_usec, sim.now_usec);
 
-	foreach_process(p) if ((p->task.pending || p->task.stopped_by) && span_usec > below(2000))
-		kernel_settle(&p->task);
+	foreach_process(p)
+		if ((p->task.pending || p->task.stopped_by) && span_usec > below(2000))
+			kernel_settle(&p->task);
 	sim.now_usec += span_usec;
 	bounds_pass_time();
 }
@@ -226,8 +227,7 @@ static void settings_event(void)
 	} else {
 		sim.released |= sim.timing.release_after_usec != USEC_NEVER;
 		draw_settings();
-		foreach_process(p)
-		{
+		foreach_process(p) {
 			bounds_forget(p);
 			p->released |= sim.released;
 		}
@@ -267,7 +267,9 @@ static void daemon_event(void)
 
 static void ledger_event(void)
 {
-	foreach_process(p) if (p->task.refuses || (p->ours && !p->is_rank)) return;
+	foreach_process(p)
+		if (p->task.refuses || (p->ours && !p->is_rank))
+			return;
 	if (sim.alive)
 		host_kill();
 	trace("the ledger is destroyed");
@@ -284,8 +286,7 @@ static void start(void)
 static void finish(void)
 {
 	sim.meddling = sim.crashing = 0;
-	foreach_process(p)
-	{
+	foreach_process(p) {
 		p->task.freezer = THAWED;
 		p->task.tracer = UNTRACED;
 		p->task.refuses = p->unreadable = false;
@@ -300,9 +301,9 @@ static void finish(void)
 	for (unsigned job = 0; job < SIM_JOBS; job++)
 		host_turn(ORDER_RELEASE, job, 0);
 	pass_time(2 * USEC_PER_SEC);
-	foreach_process(p) if (!kernel_is_doomed(&p->task) &&
-			       (p->task.stopped_by || p->task.stop_senders))
-		broken(1, p, "is stranded");
+	foreach_process(p)
+		if (!kernel_is_doomed(&p->task) && (p->task.stopped_by || p->task.stop_senders))
+			broken(1, p, "is stranded");
 }
 
 static const struct {
