@@ -55,7 +55,7 @@ static struct toll rescue_slots(struct ledger_file *file)
 {
 	static unsigned later[RANKS_MAX];
 	static struct ranks ranks;
-	struct hands hands = ranks_init(&ranks, file);
+	struct hands hands = ranks_init(&ranks, file, 0);
 	struct toll toll = { 0 };
 	unsigned later_count = 0;
 

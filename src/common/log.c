@@ -108,7 +108,7 @@ void log_flush(void)
 
 	if (!started) {
 		STAILQ_FOREACH(record, &queue, link)
-		write_record(record);
+			write_record(record);
 		return;
 	}
 	pthread_mutex_lock(&lock);

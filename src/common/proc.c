@@ -63,22 +63,21 @@ int proc_read_stat(int dir, struct proc_stat *out)
 	return n < 0 ? gone_as_esrch((int)n) : proctext_stat(text, n, out);
 }
 
-int proc_read_status(int dir, const char *path, struct proc_status *out)
+int proc_reread_status(int fd, struct proc_status *out)
 {
-	AUTO_CLOSE int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
 	char text[4096];
 	size_t kept = 0;
+	off_t offset = 0;
 
 	*out = (struct proc_status){ 0 };
-	if (fd < 0)
-		return proc_errno();
 	while (!out->complete) {
-		ssize_t n = read(fd, text + kept, sizeof(text) - kept);
+		ssize_t n = pread(fd, text + kept, sizeof(text) - kept, offset);
 		size_t used;
 
 		if (n <= 0)
 			return n < 0 ? proc_errno() : -EBADMSG;
 		kept += n;
+		offset += n;
 		used = proctext_status(text, kept, out);
 		/* Only the list of groups can outgrow the buffer, and no part of it is a key. */
 		kept = used ? kept - used : kept % sizeof(text);
@@ -87,13 +86,30 @@ int proc_read_status(int dir, const char *path, struct proc_status *out)
 	return 0;
 }
 
-bool proc_stat_may_block(pid_t pid)
+int proc_open_status(pid_t pid)
 {
-	struct proc_status status;
 	char path[32];
+	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	return proc_read_status(AT_FDCWD, path, &status) == 0 && status.state != 'T';
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? proc_errno() : fd;
+}
+
+int proc_read_status(int dir, const char *path, struct proc_status *out)
+{
+	AUTO_CLOSE int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+
+	*out = (struct proc_status){ 0 };
+	return fd < 0 ? proc_errno() : proc_reread_status(fd, out);
+}
+
+bool proc_stat_may_block(pid_t pid)
+{
+	AUTO_CLOSE int fd = proc_open_status(pid);
+	struct proc_status status;
+
+	return fd >= 0 && proc_reread_status(fd, &status) == 0 && status.state != 'T';
 }
 
 /* Any failure counts as "unsupported": an old system call filter answers EPERM. */

@@ -26,6 +26,10 @@ bool proc_stat_may_block(pid_t pid);
 /* Takes no lock that the process can hold. */
 int proc_read_status(int dir, const char *path, struct proc_status *out);
 
+/* The same through a descriptor that is open on the file, and may be read again and again. */
+int proc_open_status(pid_t pid);
+int proc_reread_status(int fd, struct proc_status *out);
+
 /* Whether handles are pidfds, which poll readable on exit. The first call probes the kernel. */
 bool proc_has_pidfd(void);
 

@@ -14,9 +14,9 @@ enum phase {
 };
 
 struct cycle {
-	uint64_t outage_usec; /* when the outage began, moments of Active notwithstanding */
-	uint64_t clear_usec;  /* when PHASE_CLEAR began */
-	uint64_t since_usec; /* when this stop or stretch of running began; 0: just resumed */
+	uint64_t outage_usec;  /* when the outage began, moments of Active notwithstanding */
+	uint64_t clear_usec;   /* when PHASE_CLEAR began */
+	uint64_t since_usec;   /* when this stop or stretch of running began; 0: just resumed */
 	uint64_t renewed_usec; /* what this stop's interval is counted from */
 	uint64_t spent_usec;   /* the earlier stops since the last full run period */
 	uint8_t phase;

@@ -239,7 +239,8 @@ static void await_answer(struct guard *g)
 		;
 }
 
-int guard_start(struct ledger_file *ledger, uint64_t heartbeat_usec, struct guard **out)
+int guard_start(struct ledger_file *ledger, unsigned status_slots, uint64_t heartbeat_usec,
+		struct guard **out)
 {
 	/* So large that it is mapped afresh, and only the slots in use take memory. */
 	struct guard *g = *out = calloc(1, sizeof(*g));
@@ -248,7 +249,7 @@ int guard_start(struct ledger_file *ledger, uint64_t heartbeat_usec, struct guar
 
 	if (!g)
 		return -ENOMEM;
-	hands = ranks_init(&g->ranks, ledger);
+	hands = ranks_init(&g->ranks, ledger, status_slots);
 	core_init(&g->core, &hands, tell, g);
 	g->poll_interval_usec = g->poll_period_usec = g->poll_usec = g->ring_usec = USEC_NEVER;
 	g->heartbeat_period_usec = heartbeat_usec;

@@ -15,8 +15,10 @@
 struct guard;
 struct ibv_context;
 
-/* heartbeat_usec: how often to send NOTE_HEARTBEAT, or USEC_NEVER. */
-int guard_start(struct ledger_file *ledger, uint64_t heartbeat_usec, struct guard **out);
+/* status_slots: as for ranks_init(). heartbeat_usec: how often to send NOTE_HEARTBEAT, or
+ * USEC_NEVER. */
+int guard_start(struct ledger_file *ledger, unsigned status_slots, uint64_t heartbeat_usec,
+		struct guard **out);
 
 /* 0, or why the thread is not SCHED_FIFO. */
 int guard_priority_error(const struct guard *g);

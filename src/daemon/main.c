@@ -110,7 +110,7 @@ static int open_ledger(struct daemon *d)
 	return r;
 }
 
-static int assemble(struct daemon *d, unsigned descriptors)
+static int assemble(struct daemon *d, struct budget budget)
 {
 	const struct discover_hooks hooks = {
 		roster_on_rank, roster_on_not_rank, on_swept, rules_done,
@@ -123,10 +123,10 @@ static int assemble(struct daemon *d, unsigned descriptors)
 		watchdog_usec /= 2;
 	else
 		watchdog_usec = USEC_NEVER;
-	if ((r = guard_start(d->ledger.file, watchdog_usec, &d->guard)) < 0 ||
+	if ((r = guard_start(d->ledger.file, budget.status_files, watchdog_usec, &d->guard)) < 0 ||
 	    (r = workers_new(d->loop, &d->workers)) < 0 ||
 	    (r = discover_new(d->loop, d->workers, &hooks, &d->discover)) < 0 ||
-	    (r = roster_init(d, descriptors)) < 0 || (r = jobs_init(d)) < 0 ||
+	    (r = roster_init(d, budget.ranks)) < 0 || (r = jobs_init(d)) < 0 ||
 	    (r = publish_init(d)) < 0)
 		return r;
 	return notes_init(d);
@@ -170,7 +170,8 @@ static int run(const char *path)
 	static struct settings *settings;
 	struct daemon *d = &daemon;
 	char error[SETTINGS_MESSAGE_SIZE];
-	unsigned descriptors, held;
+	struct budget budget;
+	unsigned held;
 	int r;
 
 	/* Bad settings end the daemon, but not before it has resumed what a predecessor held. */
@@ -179,7 +180,7 @@ static int run(const char *path)
 
 	if (bad_settings)
 		log_error("%s", error);
-	descriptors = resident_prepare();
+	budget = resident_prepare();
 	if ((r = sd_event_new(&d->loop)) < 0 || (r = take_signals(d)) < 0 ||
 	    (r = log_start()) < 0) {
 		log_errno(r, "Cannot start");
@@ -187,7 +188,7 @@ static int run(const char *path)
 	}
 	if (open_ledger(d) < 0)
 		return failure;
-	if ((r = assemble(d, descriptors)) < 0) {
+	if ((r = assemble(d, budget)) < 0) {
 		log_errno(r, "Cannot start; psm-quiesce resume-all resumes any rank left stopped");
 		return failure;
 	}

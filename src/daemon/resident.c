@@ -12,15 +12,16 @@
 #include "common/log.h"
 #include "common/text.h"
 
-#define DESCRIPTORS_WANTED (RANKS_MAX + 2048)
+#define DESCRIPTORS_WANTED (2 * RANKS_MAX)
+#define DESCRIPTORS_RESERVED 1024U /* for ports, clients and inspections */
 #define ROOM_TO_GROW ((size_t)512 * 1024 * 1024)
 
 static bool locked;
 
-static unsigned prepare_descriptors(void)
+static struct budget prepare_descriptors(void)
 {
 	struct rlimit limit = { 1024, 1024 };
-	unsigned count;
+	unsigned count, usable;
 	int fd;
 
 	/* Were stderr closed, the log would go into whatever was opened next. */
@@ -35,7 +36,12 @@ static unsigned prepare_descriptors(void)
 
 	/* Once there are threads, growing the table stalls every open for an RCU grace period. */
 	cleanup_close(&(int){ fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, count - 1) });
-	return count;
+	usable = count - MIN(count / 2, DESCRIPTORS_RESERVED);
+	if (usable >= RANKS_MAX)
+		return (struct budget){ RANKS_MAX, usable - RANKS_MAX };
+	log_warning("With %u file descriptors there is room for %u ranks only; raise LimitNOFILE=",
+		    count, usable);
+	return (struct budget){ usable, 0 };
 }
 
 /*
@@ -58,7 +64,7 @@ static int lock_memory(void)
 	return 0;
 }
 
-unsigned resident_prepare(void)
+struct budget resident_prepare(void)
 {
 	int r;
 

@@ -1,8 +1,13 @@
 /* Makes the process able to work while the root file system is away: promise 7. */
 #pragma once
 
-/* Before any thread starts. Warns of what is refused. Returns how many descriptors it may have. */
-unsigned resident_prepare(void);
+/* What the limit on file descriptors has room for. */
+struct budget {
+	unsigned ranks, status_files;
+};
+
+/* Before any thread starts. Warns of what is refused. */
+struct budget resident_prepare(void);
 
 /* Locks the code of libraries that have been loaded since. */
 void resident_lock_libraries(void);

@@ -6,8 +6,6 @@
 #include "daemon/publish.h"
 
 #define BATCH_MAX 256
-/* For ports, clients and inspections. */
-#define DESCRIPTORS_RESERVED 1024U
 
 struct change {
 	enum {
@@ -238,15 +236,11 @@ void roster_jobs_on(const struct daemon *d, unsigned port, uint64_t jobs[static 
 			jobs[s->job / 64] |= UINT64_C(1) << s->job % 64;
 }
 
-int roster_init(struct daemon *d, unsigned descriptors)
+int roster_init(struct daemon *d, unsigned limit)
 {
 	struct roster *r = &d->roster;
 
-	r->limit = MIN(descriptors - MIN(descriptors / 2, DESCRIPTORS_RESERVED), RANKS_MAX);
-	if (r->limit < RANKS_MAX)
-		log_warning("With %u file descriptors there is room for %u ranks only; raise "
-			    "LimitNOFILE=",
-			    descriptors, r->limit);
+	r->limit = limit;
 	r->slots = calloc(RANKS_MAX, sizeof(*r->slots));
 	r->changes = calloc(BATCH_MAX, sizeof(*r->changes));
 	if (!r->slots || !r->changes)

@@ -30,7 +30,7 @@ struct roster {
 	sd_event_source *flush_timer;
 };
 
-int roster_init(struct daemon *d, unsigned descriptors);
+int roster_init(struct daemon *d, unsigned limit);
 
 /*
  * Resumes what a predecessor held, and hands its ranks to discovery. Returns how many it held.

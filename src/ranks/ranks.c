@@ -9,6 +9,12 @@
 /* Death can come between any two stores, so the compiler must keep them in order. */
 #define IN_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
+static void close_status(struct ranks *r, unsigned slot)
+{
+	cleanup_close(&r->status_fds[slot]);
+	r->status_fds[slot] = -1;
+}
+
 static void record(void *data, unsigned slot, const struct rank_memory *memory, bool held)
 {
 	struct ledger_rank *entry = &((struct ranks *)data)->ledger->ranks[slot];
@@ -17,6 +23,8 @@ static void record(void *data, unsigned slot, const struct rank_memory *memory, 
 	IN_ORDER();
 	entry->held = held;
 	IN_ORDER();
+	if (!held)
+		close_status(data, slot);
 }
 
 static int send_signal(void *data, unsigned slot, int signal)
@@ -49,13 +57,18 @@ static bool give_up_spares(struct ranks *r, int error)
 static int read_status(void *data, unsigned slot, struct proc_status *out)
 {
 	struct ranks *r = data;
-	char path[32];
-	int result;
+	pid_t pid = r->ledger->ranks[slot].pid;
+	int fd = r->status_fds[slot] >= 0 ? r->status_fds[slot] : proc_open_status(pid), result;
+	bool keep = r->ledger->ranks[slot].held && slot < r->status_slots;
 
-	snprintf(path, sizeof(path), "/proc/%d/status", r->ledger->ranks[slot].pid);
-	result = proc_read_status(AT_FDCWD, path, out);
-	if (give_up_spares(r, result))
-		result = proc_read_status(AT_FDCWD, path, out);
+	if (give_up_spares(r, fd)) {
+		fd = proc_open_status(pid);
+		keep = false;
+	}
+	result = fd < 0 ? fd : proc_reread_status(fd, out);
+	r->status_fds[slot] = keep && result == 0 ? fd : -1;
+	if (r->status_fds[slot] < 0)
+		cleanup_close(&fd);
 	take_spares(r);
 	/* Only the handle can say that it is gone; /proc may be hiding it. */
 	if (result == -ESRCH && send_signal(r, slot, 0) != -ESRCH)
@@ -119,9 +132,10 @@ static int read_threads(void *data, unsigned slot)
 	return result;
 }
 
-struct hands ranks_init(struct ranks *r, struct ledger_file *ledger)
+struct hands ranks_init(struct ranks *r, struct ledger_file *ledger, unsigned status_slots)
 {
 	r->ledger = ledger;
+	r->status_slots = status_slots;
 	r->spare_fds[0] = r->spare_fds[1] = -1;
 	take_spares(r);
 	return (struct hands){ record, send_signal, read_status, read_threads, r };
@@ -139,6 +153,7 @@ void ranks_enter(struct ranks *r, unsigned slot, pid_t pid, uint64_t start_ticks
 	IN_ORDER();
 	ledger->ranks[slot].pid = pid;
 	r->handles[slot] = handle;
+	r->status_fds[slot] = -1;
 }
 
 int ranks_inherit(struct ranks *r, unsigned slot)
@@ -146,6 +161,7 @@ int ranks_inherit(struct ranks *r, unsigned slot)
 	const struct ledger_rank *entry = &r->ledger->ranks[slot];
 	int handle = entry->pid > 0 ? proc_pin_started(entry->pid, entry->start_ticks) : -ESRCH;
 
+	r->status_fds[slot] = -1;
 	if (handle == -ESRCH)
 		ranks_erase(r, slot);
 	r->handles[slot] = handle;

@@ -10,11 +10,15 @@
 struct ranks {
 	struct ledger_file *ledger;
 	int spare_fds[2]; /* given up to read /proc when descriptors have run out */
-	int handles[RANKS_MAX];
+	unsigned status_slots;
+	int handles[RANKS_MAX], status_fds[RANKS_MAX];
 };
 
-/* Returns the hands that act on these ranks. */
-struct hands ranks_init(struct ranks *r, struct ledger_file *ledger);
+/*
+ * Returns the hands that act on these ranks. While a rank in one of the first status_slots is held,
+ * its status file is kept open: opening it would be a quarter of the time that a resume takes.
+ */
+struct hands ranks_init(struct ranks *r, struct ledger_file *ledger, unsigned status_slots);
 
 /* Enters a process in a free slot. The handle, from proc_pin(), stays the caller's to close. */
 void ranks_enter(struct ranks *r, unsigned slot, pid_t pid, uint64_t start_ticks, int handle);

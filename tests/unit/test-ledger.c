@@ -192,7 +192,7 @@ static void ranks_are_read_when_descriptors_have_run_out(void **state)
 	int status_result, threads;
 
 	open_as(FORMAT_1_SIZE, LEDGER_SOUND);
-	hands = ranks_init(&ranks, ledger.file);
+	hands = ranks_init(&ranks, ledger.file, 0);
 	ranks_enter(&ranks, 0, getpid(), 0, -1);
 	getrlimit(RLIMIT_NOFILE, &limit);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ ranks.spare_fds[1] + 1, limit.rlim_max });
