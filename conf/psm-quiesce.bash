@@ -46,6 +46,7 @@ _psm_quiesce() {
 	'') options=--version ;;
 	status) options=--brief ;;
 	events | release) options=--job ;;
+	resume-all) options=--unless-running ;;
 	check) options=--config ;;
 	wait-active) options='--timeout --config' ;;
 	hold | drill) options='--for --job' ;;

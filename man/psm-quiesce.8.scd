@@ -69,10 +69,11 @@ and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Tim
 *reload*
 	Has the daemon read its settings again. If they are refused, the old ones stay.
 
-*resume-all*
+*resume-all* [*--unless-running*]
 	Ends every hold and drill and resumes every rank; those in an outage are left alone until
 	their ports have been Active again. If the daemon is dead, or silent for 3 s, it resumes
-	the ranks in the ledger. Holds then stay on record for the next daemon.
+	the ranks in the ledger. Holds then stay on record for the next daemon. With
+	*--unless-running*, which the unit uses, it does nothing if a daemon answers.
 
 *job-start* _ID_ [*--sluid* _SLUID_]
 	Begins the job's account, and pairs its ID with the SLUID that names its cgroup from

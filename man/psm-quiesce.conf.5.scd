@@ -76,8 +76,8 @@ A _rank_ is a process that uses PSM; see *psm-quiesced*(8).
 
 *poll_interval* = _SPAN_ | *never*
 	How often the state of the ports is read, because hfi1 can report a lost link late or not
-	at all. With *never*, only an event starts an outage; during one the state is always
-	polled. From 10ms to 1h. Default: *250ms*.
+	at all. With *never*, only an event starts an outage; during one the ports that ranks
+	use are always polled. From 10ms to 1h. Default: *250ms*.
 
 *ignore* = _LIST_ of _PORT_
 	Ports whose state stops nobody. Default: empty.

@@ -185,7 +185,8 @@ dropped.
 	Ended by a signal, in good order; or the settings are sound.
 
 *1*
-	Could not start, for instance because another daemon is running.
+	Could not start, for instance because another daemon is running; or the ledger was
+	removed.
 
 *2*
 	A mistake on the command line.

@@ -18,6 +18,7 @@ static const struct option options[] = {
 	{ "timeout", required_argument, NULL, OPTION(ARG_TIMEOUT) },
 	{ "sluid", required_argument, NULL, OPTION(ARG_SLUID) },
 	{ "brief", no_argument, NULL, OPTION(ARG_BRIEF) },
+	{ "unless-running", no_argument, NULL, OPTION(ARG_UNLESS_RUNNING) },
 	{ "config", required_argument, NULL, OPTION(ARG_CONFIG) },
 	{ "json", no_argument, NULL, 'j' },
 	{ "help", no_argument, NULL, 'h' },
@@ -105,8 +106,8 @@ static void print_synopsis(FILE *out, const struct command *c)
 static const char *argument_name(unsigned flags)
 {
 	static const char *const names[] = {
-		"PORT",  "PID",       "ID",      "a mode",  "--job",
-		"--for", "--timeout", "--sluid", "--brief", "--config"
+		"PORT",      "PID",     "ID",      "a mode",   "--job",           "--for",
+		"--timeout", "--sluid", "--brief", "--config", "--unless-running"
 	};
 
 	return names[__builtin_ctz(flags)];

@@ -21,6 +21,7 @@ enum {
 	ARG_SLUID = 1 << 7,
 	ARG_BRIEF = 1 << 8,
 	ARG_CONFIG = 1 << 9,
+	ARG_UNLESS_RUNNING = 1 << 10,
 };
 #define ARG_COUNT 10
 

@@ -130,7 +130,17 @@ static int run_resume_all(const struct arguments *a)
 
 	if (geteuid() != 0)
 		errx(EXIT_FAILURE, "only root may use resume-all");
-	r = ask(a, &reply);
+	if (a->given & ARG_UNLESS_RUNNING) {
+		r = client_call(json_pack("{s:s}", "command", "mode"),
+				a->command->limit_seconds * USEC_PER_SEC, &reply);
+		if (r == 0) {
+			warnx("a daemon is running, and its ranks are left to it");
+			json_decref(reply);
+			return report(a, json_pack("{s:i}", "resumed", 0), true);
+		}
+	} else {
+		r = ask(a, &reply);
+	}
 	if (r == -ETIMEDOUT)
 		warnx("the daemon does not answer, so its ranks are resumed from the ledger; "
 		      "restart it");
@@ -165,8 +175,8 @@ static const struct command commands[] = {
 	{ "mode", "[enforce|observe|default]", "show or set the mode; observe signals nobody",
 	  ARG_MODE, 0, run_plain, show_mode, 5 },
 	{ "reload", "", "read the settings again", 0, 0, run_plain, show_reload, 12 },
-	{ "resume-all", "", "resume every rank, with or without the daemon", 0, 0, run_resume_all,
-	  show_resume_all, 3 },
+	{ "resume-all", "[--unless-running]", "resume every rank, with or without the daemon",
+	  ARG_UNLESS_RUNNING, 0, run_resume_all, show_resume_all, 3 },
 	{ "job-start", "ID [--sluid SLUID]", "for a prolog: a job is starting", ARG_ID | ARG_SLUID,
 	  ARG_ID, run_plain, NULL, 1 },
 	{ "job-end", "ID [--sluid SLUID]", "for an epilog: log and print the job's outages",

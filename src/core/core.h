@@ -121,7 +121,7 @@ void core_drill(struct core *c, portset ports, unsigned job, uint64_t until_usec
 portset core_end_drills(struct core *c, unsigned job);
 /* Ends every hold and drill, and leaves each affected rank alone until its ports are Active. */
 void core_release_all(struct core *c, uint64_t now_usec);
-/* Resumes every rank and keeps the cycles for a successor. Only core_tell() may follow. */
+/* Resumes every rank and keeps the cycles for a successor. core_step() must not follow. */
 void core_shut_down(struct core *c, uint64_t now_usec);
 
 /* Does what is due. Returns when to call again, which may be at once, or USEC_NEVER. */

@@ -179,15 +179,14 @@ static portset wait_for_events(struct guard *g, uint64_t until_usec, struct call
 static uint64_t take_turn(struct guard *g, portset prompted, const struct call *call)
 {
 	bool polled = clock_now_usec() >= g->poll_usec;
+	portset asked = polled ? g->core.present : call ? call->read_first : 0;
 	uint64_t retell_usec;
 
 	/* Signal first: an error stops its ranks before anything is read. */
 	if (g->core.dirty)
 		step(g);
 	guard_read_ports(g, prompted, prompted);
-	guard_read_ports(
-		g, ((polled ? ports_to_poll(g) : 0) | (call ? call->read_first : 0)) & ~prompted,
-		0);
+	guard_read_ports(g, ports_to_poll(g) & asked & ~prompted, 0);
 	if (call)
 		call->fn(&g->core, &g->ranks, call->data, clock_now_usec());
 	if (g->shut_down) {

@@ -67,16 +67,24 @@ static uint64_t *stored_hold(struct daemon *d, unsigned job, bool may_add)
 {
 	struct ledger_file *ledger = d->ledger.file;
 	uint64_t now_usec = clock_now_usec();
-	struct ledger_hold *unused = NULL;
+	struct ledger_hold *unused = NULL, *found = NULL;
 
 	if (job == WHOLE_NODE)
 		return &ledger->node_hold_until_usec;
 	for (struct ledger_hold *h = ledger->holds; h < ledger->holds + JOB_HOLDS_MAX; h++) {
-		if (h->until_usec <= now_usec)
+		if (h->until_usec <= now_usec) {
 			unused = unused ?: h;
-		else if (jobs_find(d, h->job) == (int)job)
-			return &h->until_usec;
+		} else if (jobs_find(d, h->job) == (int)job) {
+			/* It was held by its ID and by its SLUID before the two were paired. */
+			if (found) {
+				h->until_usec = MAX(h->until_usec, found->until_usec);
+				found->until_usec = 0;
+			}
+			found = h;
+		}
 	}
+	if (found)
+		return &found->until_usec;
 	if (!may_add || !unused)
 		return NULL;
 	COPY_STRING(unused->job, d->jobs.table[job]->id);
@@ -255,7 +263,7 @@ static bool release(struct daemon *d, struct order *order)
 
 void holds_end_job(struct daemon *d, unsigned job)
 {
-	if (d->jobs.table[job]->pinned_usec)
+	if (d->jobs.table[job]->pinned_usec || stored_hold(d, job, false))
 		release(d, &(struct order){ .job = job });
 }
 

@@ -159,7 +159,9 @@ static void finish(struct daemon *d)
 	sd_notify(0, "STOPPING=1");
 	control_stop();
 	d->exiting = true;
+	roster_flush(d);
 	guard_shut_down(d->guard);
+	roster_abandon(d);
 	events_emit(d, EVENT_EXIT, 0, NULL, "psm-quiesced is exiting");
 	publish_now(d);
 }

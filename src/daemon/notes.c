@@ -86,11 +86,9 @@ static void on_ranks(struct daemon *d, const struct note *note)
 	const struct note_ranks *n = &note->ranks;
 
 	tell_ranks(d, n, note->usec);
-	if (n->move == MOVE_TRACED) {
-		for (unsigned i = 0; i < MIN(n->count, NOTE_PIDS); i++)
-			discover_traced(d->discover, n->pids[i]);
-		discover_sweep(d->discover, SWEEP_LAZY);
-	}
+	/* The core leaves these alone until it hears of them again, as exempt or as ranks. */
+	if (n->move == MOVE_TRACED)
+		discover_review(d->discover);
 	/* No confirmation will come to prompt the sweep that finds forked children. */
 	if (n->observed && n->move <= MOVE_STOP_HOLD)
 		discover_sweep(d->discover, SWEEP_LAZY);

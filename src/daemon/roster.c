@@ -56,6 +56,8 @@ void roster_flush(struct daemon *d)
 	r->ports = 0;
 	for (unsigned port = 0; port < PORTS_MAX; port++)
 		r->ports |= r->on_port[port] ? PORTSET_OF(port) : 0;
+	if (r->ports != before)
+		guard_use_ports(d->guard, r->ports);
 	/* Nothing has been listening to a port that no rank used, so its state may be old. */
 	guard_call(d->guard, r->ports & ~before, apply_changes, r);
 
@@ -68,10 +70,8 @@ void roster_flush(struct daemon *d)
 	}
 	r->change_count = 0;
 
-	if (r->ports != before) {
-		guard_use_ports(d->guard, r->ports);
+	if (r->ports != before)
 		devices_update(d);
-	}
 	/* A forked child may have outlived the last rank that we knew of. */
 	if (before & ~r->ports)
 		discover_sweep(d->discover, SWEEP_LAZY);
@@ -102,6 +102,7 @@ static void count(struct daemon *d, struct roster_slot *s, bool in)
 	s->counted = in;
 	d->roster.ranks += by;
 	d->jobs.table[s->job]->ranks += by;
+	d->jobs.table[s->job]->used_usec = clock_now_usec();
 	portset_foreach(port, s->ports)
 		d->roster.on_port[port] += by;
 }
@@ -176,6 +177,7 @@ void roster_on_pinned(void *data, unsigned slot, int handle)
 	struct daemon *d = data;
 	struct ledger_rank entry = d->ledger.file->ranks[slot];
 
+	d->roster.slots[slot].put_off = false;
 	if (handle == -ESRCH) {
 		free_slot(&d->roster, slot);
 		return;

@@ -108,6 +108,8 @@ static void take_handle(struct discover *d, struct tracked *e, int handle)
 	struct epoll_event event = { .events = EPOLLIN, .data.ptr = e };
 
 	e->process.handle = handle;
+	e->heir = !e->announced;
+	d->heirs += e->heir;
 	/* Failing this, as without pidfds, the close or the next sweep shows the exit. */
 	if (proc_has_pidfd())
 		epoll_ctl(d->exits, EPOLL_CTL_ADD, handle, &event);
@@ -120,6 +122,7 @@ static void drop_rank(struct discover *d, struct tracked *e, enum verdict verdic
 	p->findings.verdict = verdict;
 	if (p->handle < 0)
 		return;
+	d->heirs -= e->heir;
 	epoll_ctl(d->exits, EPOLL_CTL_DEL, p->handle, NULL);
 	if (p->slot >= 0)
 		d->hooks.not_rank(d->hooks.data, p);
@@ -225,7 +228,8 @@ static void end_task(struct work *work)
 static void start_task(struct discover *d, struct tracked *e, uint64_t asked_usec, bool bulk)
 {
 	e->again = e->task;
-	if (e->task)
+	/* The first rules will bring a sweep. */
+	if (e->task || !d->use)
 		return;
 	if (!bulk && !e->awaited && asked_usec < e->rest_usec) {
 		recheck_at(d, e, e->rest_usec);
@@ -302,8 +306,7 @@ static void on_opener(void *data, pid_t pid, bool opened)
 
 	if (pid == d->self)
 		return;
-	/* The last close by a stranger is a forked child's: its parent's went unannounced. */
-	if (pid == 0 || (!opened && !find(d, pid))) {
+	if (pid == 0) {
 		discover_sweep(d, SWEEP_LAZY);
 		if (opened) {
 			d->rescans = 0;
@@ -314,7 +317,12 @@ static void on_opener(void *data, pid_t pid, bool opened)
 	e = find_or_add(d, pid);
 	if (!e)
 		return;
+	/* Of a descriptor shared by fork only the last close is announced, so others may be stale.
+	 */
+	if (!opened && (!e->announced || d->heirs))
+		discover_sweep(d, SWEEP_LAZY);
 	if (opened) {
+		e->announced = true;
 		e->opening = true;
 		e->rechecks = 0;
 		cancel_recheck(d, e);
@@ -365,7 +373,6 @@ int discover_new(sd_event *loop, struct workers *workers, const struct discover_
 int discover_set_rules(struct discover *d, struct rules *rules)
 {
 	struct rules_use *use = malloc(sizeof(*use));
-	struct tracked *e;
 
 	if (!use)
 		return -ENOMEM;
@@ -373,12 +380,10 @@ int discover_set_rules(struct discover *d, struct rules *rules)
 	if (d->use)
 		release_rules(d, d->use);
 	d->use = use;
-	/* A port's slot may now be another's, so a rank whose findings are the same may not be. */
-	TAILQ_FOREACH(e, &d->entries, all)
-		e->report = true;
 	/* Subscribe first and enumerate second, so that no open falls between. */
 	openers_watch(d->openers, rules->nodes, rules->node_count);
-	discover_sweep(d, SWEEP_PROMPT);
+	/* A port's slot may now be another's, so findings that look the same may not be. */
+	discover_review(d);
 	return 0;
 }
 
@@ -406,12 +411,13 @@ bool discover_adopt_later(struct discover *d, pid_t pid, int slot)
 	return true;
 }
 
-void discover_traced(struct discover *d, pid_t pid)
+void discover_review(struct discover *d)
 {
-	struct tracked *e = find(d, pid);
+	struct tracked *e;
 
-	if (e && e->process.handle >= 0)
-		drop_rank(d, e, VERDICT_TRACED);
+	TAILQ_FOREACH(e, &d->entries, all)
+		e->report = true;
+	discover_sweep(d, SWEEP_PROMPT);
 }
 
 /* twalk() passes no argument before glibc 2.30. */

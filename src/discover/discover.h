@@ -47,8 +47,8 @@ int discover_adopt(struct discover *d, pid_t pid, uint64_t start_ticks, int hand
  */
 bool discover_adopt_later(struct discover *d, pid_t pid, int slot);
 
-/* It was seen to be traced, so it is no rank until a sweep finds otherwise. */
-void discover_traced(struct discover *d, pid_t pid);
+/* Sweeps, and reports every rank again, changed or not. */
+void discover_review(struct discover *d);
 
 enum sweep_urgency {
 	SWEEP_PROMPT, /* for an outage or for root */

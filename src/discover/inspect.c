@@ -49,7 +49,7 @@ static void match_file(int files, const char *name, const struct rules *rules, s
 
 /*
  * Lustre before 2.14 asks its server even so, while reading a link asks nobody. So files named like
- * nodes go first, and the rest are looked at only if that finds none. Returns how many are open.
+ * nodes go first, and the rest are looked at only if none is a PSM node. Returns how many are open.
  */
 static int find_nodes(int dir, const struct rules *rules, struct findings *f)
 {
@@ -79,7 +79,7 @@ static int find_nodes(int dir, const struct rules *rules, struct findings *f)
 		rest = more;
 		rest[rest_count++] = (int)strtol(entry->d_name, NULL, 10);
 	}
-	for (int i = f->node[0] ? rest_count : 0; i < rest_count; i++) {
+	for (int i = f->library ? rest_count : 0; i < rest_count; i++) {
 		snprintf(text, sizeof(text), "%d", rest[i]);
 		match_file(dirfd(files), text, rules, f);
 	}

@@ -21,6 +21,8 @@ struct tracked {
 	uint64_t rest_usec;    /* until when only a sweep may inspect it */
 	unsigned rechecks;     /* how many have followed its last open */
 	int bequest;           /* its slot in the ledger, until that is taken over; else -1 */
+	bool announced;        /* we were told of its open */
+	bool heir;             /* a rank whose open we were not told of */
 	bool opening;          /* what it last opened may not show yet */
 	bool again;            /* something happened after the inspection in progress began */
 	bool awaited;          /* by the sweep */
@@ -50,6 +52,7 @@ struct discover {
 	void *by_pid; /* tsearch() */
 	struct tracked_list entries, rechecks;
 	sd_event_source *recheck_timer;
+	unsigned heirs;
 	int exits; /* epoll, over the ranks' pidfds */
 
 	struct sweep sweep;

@@ -103,7 +103,9 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *data)
 	uint64_t now_usec = clock_now_usec();
 
 	if (!is_running(s)) {
-		begin(d, now_usec);
+		/* The first rules ask for one again. */
+		if (d->use)
+			begin(d, now_usec);
 		return 0;
 	}
 	if (now_usec >= s->progress_usec + STUCK_USEC) {

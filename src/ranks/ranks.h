@@ -1,6 +1,6 @@
 /*
- * The ranks we know, by slot: a handle on each and its place in the ledger. Nothing here waits on a
- * process or a file system, or allocates.
+ * The ranks we know, by slot: a handle on each and its place in the ledger. Nothing here allocates,
+ * and nothing but ranks_inherit() waits on a process or a file system.
  */
 #pragma once
 

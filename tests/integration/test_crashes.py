@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -351,3 +352,38 @@ def test_recycled_pid_of_a_new_rank_is_protected(
     await_stop(new)
     hfi.up()
     await_resume(new)
+
+
+def test_exit_before_the_first_sweep_resumes_what_was_put_off(node: Node, hfi: Device) -> None:
+    """With its first thread gone, a rank does not look stopped, and is left to the sweep."""
+    script = (
+        "import ctypes, os, threading, time; os.open('/dev/hfi1_0', 0);"
+        "threading.Thread(target=time.sleep, args=(999,)).start(); input();"
+        "ctypes.CDLL(None).pthread_exit(0)"
+    )
+    node.start()
+    rank = node.spawn(sys.executable, "-c", script, stdin=subprocess.PIPE)
+    node.knows(rank)
+    os.write(node.children[rank.pid].stdin.fileno(), b"\n")  # type: ignore[union-attr]
+    until(lambda: rank.state() == "Z")
+    hfi.down()
+    until(lambda: any(thread.stopped() for thread in rank.threads()))
+    node.stop(signal.SIGKILL)
+
+    def terminate_at_once() -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    assert node.wait(node.start(ready=False, preexec_fn=terminate_at_once)) == 0
+    assert not any(thread.stopped() for thread in rank.threads())
+
+
+def test_second_daemon_failing_under_the_unit_ends_no_hold(node: Node, hfi: Device) -> None:
+    node.start()
+    rank = node.rank()
+    node.ask("hold", "--for", "1h")
+    assert node.ask("resume-all", "--unless-running")["resumed"] == 0
+    assert rank.stopped() and node.ask("status")["holds"]
+    node.stop(signal.SIGKILL)
+    assert node.ask("resume-all", "--unless-running")["resumed"] == 1
+    until(rank.running)

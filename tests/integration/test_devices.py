@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from fabric import DEVICE_FATAL, EIO, EVENTS, UVERBS, Device
-from node import Node, await_resume, await_stop, until
+from fabric import DEVICE_FATAL, DEVICES, EIO, EVENTS, UVERBS, Device
+from node import SCRATCH, TOOL, Node, Process, await_resume, await_stop, stays, until
+from puppet import Puppet
 
 
 @pytest.fixture(autouse=True)
@@ -167,3 +168,40 @@ def test_ports_past_the_limit_are_refused_and_ignore_makes_room(node: Node) -> N
     late.down()
     await_stop(unwatched)
     assert rank.free()
+
+
+def test_devices_that_cannot_be_listed_at_start_are_tried_again(node: Node) -> None:
+    DEVICES.symlink_to(DEVICES.name)
+    try:
+        node.start(ready=False)
+        node.logged("Cannot read the RDMA devices")
+        node.spawn(TOOL, "ps")
+        stays(lambda: not node.daemon.ended(), seconds=2.5)
+    finally:
+        DEVICES.unlink()
+    node.fabric.add()
+    node.rank()
+
+
+@pytest.mark.parametrize("last", ["parent", "child"])
+def test_promise_8_last_close_of_a_shared_descriptor_frees_the_device(
+    node: Node, hfi: Device, last: str
+) -> None:
+    node.start()
+    parent = Puppet(node)
+    fd = parent.open()
+    child = parent.fork() if last == "child" else None
+    if not child:
+        gate = SCRATCH / "gate"
+        os.mkfifo(gate)
+        parent.do(f"os.fork() or (open('{gate}').read(), os.execl('/bin/sleep', 'sleep', '99'))")
+    until(lambda: len(node.ask("ps")["processes"]) == 2)
+    until(hfi.is_open)
+    if not child:
+        gate.write_text("")
+        children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children")
+        until(lambda: Process(int(children.read_text())).status("Name") == "sleep")
+    parent.do(f"os.close({fd})")
+    if child:
+        child.kill()
+    until(lambda: not hfi.is_open() and not node.ranks(), "the device to be closed")

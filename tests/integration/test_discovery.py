@@ -333,3 +333,11 @@ def test_psm3_pair_made_later_by_another_thread_is_found(
     node.knows(rank)
     until(rxe[1].is_open)
     assert not rxe[0].is_open()
+
+
+def test_renamed_copy_of_the_node_counts_beside_a_uverbs_node(node: Node, hfi: Device) -> None:
+    other = node.fabric.add("mlx5_0", node=None, driver="mlx5_core")
+    node.start()
+    copy = make_node("/dev/infiniband/other", os.stat(hfi.node).st_rdev)
+    rank = node.rank(copy, other.uverbs_node, known=False)
+    assert node.ask("ps", str(rank.pid))["processes"][0]["rank"]

@@ -212,3 +212,26 @@ def test_a_daemon_that_thaws_does_not_undo_resume_all(node: Node, hfi: Device) -
     node.daemon.kill(signal.SIGCONT)
     assert node.ask("status")["holds"] == []
     until(rank.running)
+
+
+@pytest.mark.usefixtures("cgroups", "hfi")
+def test_holds_by_id_and_by_sluid_end_together(node: Node) -> None:
+    sluid = "s0123456789ABC"
+    node.start()
+    rank = node.rank(cgroup=f"system.slice/slurmstepd.scope/{sluid}/step_0")
+    for name in ("42", sluid):
+        node.ask("hold", "--job", name, "--for", "1h")
+    node.ask("job-start", "42", "--sluid", sluid)
+    assert node.ask("release", "--job", "42")["holds"] == []
+    node.ask("job-start", "43", "--sluid", "s0123456789ABD")
+    stays(rank.running)
+
+
+@pytest.mark.usefixtures("cgroups", "hfi")
+def test_epilog_that_pairs_the_sluid_ends_the_hold(node: Node) -> None:
+    sluid = "s0123456789ABC"
+    node.start()
+    node.rank(cgroup=f"system.slice/slurmstepd.scope/{sluid}/step_0")
+    node.ask("hold", "--job", "42", "--for", "1h")
+    node.ask("job-end", "42", "--sluid", sluid)
+    assert node.ask("status")["holds"] == []

@@ -1,5 +1,6 @@
 """Promise 3: other people's signals win. Promise 6: a request is not a result."""
 
+import ctypes
 import signal
 import subprocess
 from collections.abc import Iterator
@@ -278,3 +279,19 @@ def test_traced_rank_is_let_go_and_taken_up_again(
     await_stop(rank)
     hfi.up()
     await_resume(rank)
+
+
+def test_every_rank_is_protected_again_after_a_brief_trace(node: Node) -> None:
+    seize, detach = 0x4206, 17
+    ranks = [node.rank() for _ in range(12)]
+    node.ask("hold", "--for", "1h")
+    libc = ctypes.CDLL(None)
+    for rank in ranks:
+        assert libc.ptrace(seize, rank.pid, 0, 0) == 0
+    until(lambda: "a debugger is attached" in node.daemon.output())
+    for rank in ranks:
+        # It can be let go only from a stop, and the daemon has just ended the one it was in.
+        libc.ptrace(seize + 1, rank.pid, 0, 0)
+        until(lambda: libc.ptrace(detach, rank.pid, 0, 0) == 0)
+    until(lambda: node.tool("hold", "--for", "1h").returncode == 0, "all to be held")
+    assert all(rank.stopped() for rank in ranks)
