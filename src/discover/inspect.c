@@ -112,20 +112,30 @@ static int open_other_thread(int dir, pid_t pid)
 	return -ESRCH;
 }
 
+/* The maps come first, since on mlx5 listing the pairs costs a firmware command for each. */
 static int check_psm3(const struct inspection *i, int thread, struct findings *f)
 {
-	int r = psm3_queue_pairs(i->pid, i->asked_usec, i->rules->ports, &f->ports);
+	/* maps can block for as long as the process's storage is away, so a rank's is not reread.
+	 */
+	bool known = i->findings.is_psm3 && i->findings.start_ticks == f->start_ticks;
+	int r = known ? 1 : psm3_is_mapped(thread);
+	portset ports;
 
-	f->verdict = VERDICT_NO_UD_PAIR;
+	f->verdict = VERDICT_NO_PSM3;
 	if (r <= 0)
 		return r;
-	/* maps can block for as long as the process's storage is away, so it is believed once. */
-	f->is_psm3 = i->findings.is_psm3 && i->findings.start_ticks == f->start_ticks;
-	if (!f->is_psm3 && (r = psm3_is_mapped(thread)) < 0)
+	r = psm3_queue_pairs(i->pid, i->asked_usec, i->rules->ports, &ports);
+	if (r <= 0) {
+		f->verdict = VERDICT_NO_UD_PAIR;
 		return r;
-	f->is_psm3 |= r > 0;
-	f->verdict = f->is_psm3 ? VERDICT_RANK : VERDICT_NO_PSM3;
-	f->library = f->is_psm3 ? "PSM3" : NULL;
+	}
+	/* The pair may be that of a library loaded since. */
+	if (!known && (r = psm3_is_mapped(thread)) <= 0)
+		return r;
+	f->verdict = VERDICT_RANK;
+	f->is_psm3 = true;
+	f->library = "PSM3";
+	f->ports = ports;
 	return 0;
 }
 
@@ -183,7 +193,7 @@ const char *verdict_reason(enum verdict verdict)
 	case VERDICT_NO_UD_PAIR:
 		return "not PSM: has no UD queue pair";
 	case VERDICT_NO_PSM3:
-		return "not PSM: has a UD queue pair, but does not map PSM3";
+		return "not PSM: does not map PSM3, or uses UCX";
 	case VERDICT_LISTED_USER:
 		return "exempt: listed in exempt_users";
 	case VERDICT_LISTED_COMMAND:

@@ -62,13 +62,13 @@ static int on_device(struct nl_msg *message, void *data)
 static pid_t process_of(struct listing *l, pid_t thread)
 {
 	struct proc_status status;
-	char path[32];
+	AUTO_CLOSE int fd = -1;
 	int r;
 
 	if (thread == l->thread)
 		return l->process;
-	snprintf(path, sizeof(path), "/proc/%d/status", thread);
-	r = proc_read_status(AT_FDCWD, path, &status);
+	fd = proc_open_status(thread);
+	r = fd < 0 ? fd : proc_reread_status(fd, &status);
 	if (r < 0 && r != -ESRCH)
 		l->error = r;
 	l->thread = thread;
@@ -107,6 +107,17 @@ static int on_pairs(struct nl_msg *message, void *data)
 	return NL_OK;
 }
 
+/* A dump that fails ends like any other, with the error where libnl does not look. */
+static int on_done(struct nl_msg *message, void *data)
+{
+	struct nlmsghdr *header = nlmsg_hdr(message);
+	struct listing *l = data;
+
+	if (nlmsg_datalen(header) >= (int)sizeof(int) && *(int *)nlmsg_data(header) < 0)
+		l->error = -EIO;
+	return NL_STOP;
+}
+
 static int dump(struct nl_sock *socket, int command, const uint32_t *device,
 		nl_recvmsg_msg_cb_t on_message, struct listing *l)
 {
@@ -123,7 +134,7 @@ static int dump(struct nl_sock *socket, int command, const uint32_t *device,
 	if (r >= 0)
 		r = nl_recvmsgs_default(socket);
 	nlmsg_free(request);
-	return r < 0 ? -EIO : l->error;
+	return r < 0 ? -EIO : 0;
 }
 
 static int list_pairs(struct listing *l)
@@ -134,6 +145,7 @@ static int list_pairs(struct listing *l)
 	if (!socket)
 		return -ENOMEM;
 	nl_socket_disable_auto_ack(socket);
+	nl_socket_modify_cb(socket, NL_CB_FINISH, NL_CB_CUSTOM, on_done, l);
 	r = nl_connect(socket, NETLINK_RDMA);
 	if (r < 0) /* a kernel without RDMA has no pairs */
 		r = r == -NLE_PROTO_MISMATCH ? 0 : -EIO;
@@ -142,7 +154,7 @@ static int list_pairs(struct listing *l)
 	for (size_t i = 0; r == 0 && i < l->device_count; i++)
 		r = dump(socket, RDMA_NLDEV_CMD_RES_QP_GET, &l->devices[i], on_pairs, l);
 	nl_socket_free(socket);
-	return r;
+	return r ?: l->error;
 }
 
 int psm3_queue_pairs(pid_t pid, uint64_t asked_usec, const struct portname ports[static PORTS_MAX],
@@ -160,8 +172,9 @@ int psm3_queue_pairs(pid_t pid, uint64_t asked_usec, const struct portname ports
 	}
 
 	*out = 0;
+	/* A list that is cut short still proves the pairs in it: one sick device hides no other. */
 	r = shared.error;
-	for (size_t i = 0; r >= 0 && i < shared.pair_count; i++) {
+	for (size_t i = 0; i < shared.pair_count; i++) {
 		if (shared.pairs[i].process != pid)
 			continue;
 		r = 1;
@@ -174,11 +187,19 @@ int psm3_queue_pairs(pid_t pid, uint64_t asked_usec, const struct portname ports
 	return r;
 }
 
+static bool names_file(const char *line, const char *prefix)
+{
+	const char *slash = strrchr(line, '/');
+
+	return slash && strncmp(slash + 1, prefix, strlen(prefix)) == 0;
+}
+
 int psm3_is_mapped(int dir)
 {
 	AUTO_FCLOSE FILE *maps = NULL;
 	AUTO_FREE char *line = NULL;
 	int fd = openat(dir, "maps", O_RDONLY | O_CLOEXEC);
+	bool provider = false, ucx = false;
 	size_t size = 0;
 
 	if (fd < 0)
@@ -189,11 +210,11 @@ int psm3_is_mapped(int dir)
 		return -ENOMEM;
 	}
 	while (getline(&line, &size, maps) > 0) {
-		const char *name = strrchr(line, '/');
-
-		if (name && (strncmp(name, "/psm3_shm.", strlen("/psm3_shm.")) == 0 ||
-			     strncmp(name, "/libpsm3", strlen("/libpsm3")) == 0))
+		if (names_file(line, "psm3_shm."))
 			return 1;
+		provider |= names_file(line, "libpsm3");
+		ucx |= names_file(line, "libuct_ib.");
 	}
-	return ferror(maps) ? proc_errno() : 0;
+	/* libfabric keeps the providers that it does not use loaded, and UCX makes UD pairs too. */
+	return ferror(maps) ? proc_errno() : provider && !ucx;
 }

@@ -19,5 +19,5 @@
 int psm3_queue_pairs(pid_t pid, uint64_t asked_usec, const struct portname ports[static PORTS_MAX],
 		     portset *out);
 
-/* Whether the process, given by its /proc directory, maps PSM3's provider or shared memory. */
+/* Whether the process, given by its /proc directory, maps PSM3 and seems to use it. */
 int psm3_is_mapped(int dir);

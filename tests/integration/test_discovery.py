@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fabric import RC, UD, Device, make_node
+from fabric import EVENTS, RC, UD, Device, make_node
 from node import BIN, SCRATCH, Node, Process, await_resume, await_stop, until
 from puppet import Puppet, puppet_rank
 
@@ -293,6 +293,7 @@ def test_psm3_needs_both_a_ud_pair_and_a_mapping(node: Node, rxe: list[Device]) 
         (RC, ["libpsm3-fi.so"], "has no UD queue pair"),
         (None, ["libpsm3-fi.so", "libpsm2.so.2"], "has no UD queue pair"),
         (UD, ["libpsm2.so.2"], "does not map PSM3"),
+        (UD, ["libpsm3-fi.so", "libuct_ib.so.0"], "uses UCX"),
     ]
     users = [verbs_user(node, rxe, *maps) for _, maps, _ in rows]
     for user, (kind, _, _) in zip(users, rows):
@@ -307,6 +308,15 @@ def test_psm3_needs_both_a_ud_pair_and_a_mapping(node: Node, rxe: list[Device]) 
             assert reason in listed[user.pid]["reason"] and user.untouched()
         else:
             assert listed[user.pid]["library"] == "PSM3"
+
+
+def test_psm3_rank_outlasts_a_listing_that_fails(node: Node, rxe: list[Device]) -> None:
+    node.start()
+    rank = verbs_user(node, rxe, "libpsm3-fi.so")
+    rxe[0].add_queue_pair(rank.pid)
+    node.knows(rank)
+    (EVENTS / "failing-dump").touch()
+    assert node.processes()[rank.pid]["rank"]
 
 
 def test_psm3_ports_are_those_of_its_pairs(node: Node, rxe: list[Device]) -> None:

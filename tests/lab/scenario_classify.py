@@ -77,14 +77,14 @@ ring = Ring(f"{MPIRUN} --mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include
 judge(ring.pids)
 ring.finish()
 
-for kind, reason in ("RC", NO_PAIR), ("UD", "not PSM: has a UD queue pair, but does not map PSM3"):
+for kind in "RC", "UD":
     command = f"ibv_{kind.lower()}_pingpong -g 1 -n 1000000000 -e"
     say(command)
     server = spawn(f"{command} -d rxe1")
     wait(lambda: run("ss -Hltn sport 18515"))
     client = spawn(f"{command} -d rxe0 localhost")
     wait(lambda: has_pair(server.pid, kind) and has_pair(client.pid, kind), f"each has its {kind} queue pair")
-    judge([server.pid, client.pid], reason=reason)
+    judge([server.pid, client.pid], reason="not PSM: does not map PSM3, or uses UCX")
     for process in server, client:
         process.kill()
         process.wait()

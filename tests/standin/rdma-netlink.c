@@ -14,6 +14,7 @@
 #include "standin/verbs.h"
 
 #define STANDIN_QUEUE_PAIRS STANDIN_EVENTS "/queue-pairs"
+#define STANDIN_FAILING_DUMP STANDIN_EVENTS "/failing-dump" /* while this exists */
 
 int socket(int domain, int type, int protocol)
 {
@@ -66,10 +67,12 @@ static void put_pairs(struct nl_msg *reply, const char *device)
 static void answer(int fd, struct nlmsghdr *request)
 {
 	struct nlattr *index = nlmsg_find_attr(request, 0, RDMA_NLDEV_ATTR_DEV_INDEX);
+	bool failing = index && access(STANDIN_FAILING_DUMP, F_OK) == 0;
 	glob_t devices = { 0 };
+	struct nl_msg *done;
 
 	glob("/sys/class/infiniband/*", 0, NULL, &devices);
-	for (size_t i = 0; i < devices.gl_pathc; i++) {
+	for (size_t i = 0; !failing && i < devices.gl_pathc; i++) {
 		const char *name = basename(devices.gl_pathv[i]);
 		struct nl_msg *reply;
 
@@ -83,7 +86,9 @@ static void answer(int fd, struct nlmsghdr *request)
 		deliver(fd, reply);
 	}
 	globfree(&devices);
-	deliver(fd, reply_to(request, NLMSG_DONE));
+	done = reply_to(request, NLMSG_DONE);
+	*(int *)nlmsg_data(nlmsg_hdr(done)) = failing ? -EIO : 0;
+	deliver(fd, done);
 }
 
 static int option(int fd, int name)
