@@ -1,6 +1,5 @@
 #include "daemon/control.h"
 
-#include <malloc.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -11,6 +10,7 @@
 #include "common/paths.h"
 #include "daemon/commands.h"
 #include "daemon/daemon.h"
+#include "daemon/resident.h"
 
 /* For a client to send its request, and to take each part of the reply. */
 #define CLIENT_USEC (2 * USEC_PER_SEC)
@@ -49,9 +49,8 @@ static void drop(struct client *c)
 	sd_event_source_unref(c->source);
 	close(c->fd);
 	free(c->buffer);
-	/* What it took to build a long reply would otherwise stay locked. */
 	if (c->length > LONG_REPLY_SIZE)
-		malloc_trim(0);
+		resident_trim();
 	free(c);
 }
 

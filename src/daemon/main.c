@@ -35,6 +35,7 @@ static void on_swept(void *data)
 {
 	struct daemon *d = data;
 
+	resident_trim();
 	control_wake(d);
 	if (d->ready)
 		return;

@@ -17,6 +17,7 @@
 #define ROOM_TO_GROW ((size_t)512 * 1024 * 1024)
 
 static bool locked;
+static char *heap_start;
 
 static struct budget prepare_descriptors(void)
 {
@@ -77,6 +78,7 @@ struct budget resident_prepare(void)
 	/* New ranks must be found on a node whose cores are all busy. */
 	setpriority(PRIO_PROCESS, 0, -10);
 
+	heap_start = sbrk(0); /* what is below it, from before now, is small and stays locked */
 	r = lock_memory();
 	locked = r == 0;
 	if (r < 0)
@@ -84,6 +86,22 @@ struct budget resident_prepare(void)
 				  "Cannot lock memory (LimitMEMLOCK=infinity allows it), so an "
 				  "outage that cuts off the root file system can stall the daemon");
 	return prepare_descriptors();
+}
+
+static size_t heap_size(void)
+{
+	return MAX((char *)sbrk(0) - heap_start, 0);
+}
+
+void resident_trim(void)
+{
+	/* The kernel refuses to discard locked pages, and most free ones are not at the heap's end.
+	 */
+	if (locked)
+		munlock(heap_start, heap_size());
+	malloc_trim(0);
+	if (locked)
+		mlock2(heap_start, heap_size(), MLOCK_ONFAULT);
 }
 
 static int lock_library(struct dl_phdr_info *library, size_t size, void *data)

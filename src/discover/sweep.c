@@ -1,7 +1,5 @@
 /* Sweeps of /proc: each process is its own piece of work, so one that is stuck holds up no other.
  */
-#include <malloc.h>
-
 #include "common/log.h"
 #include "discover/internal.h"
 
@@ -40,7 +38,6 @@ static void finish(struct discover *d)
 	s->ended_usec = clock_now_usec();
 	s->took_usec = s->ended_usec - s->began_usec;
 	set_timer(s);
-	malloc_trim(0); /* what is freed would otherwise stay locked */
 	d->hooks.swept(d->hooks.data);
 }
 

@@ -34,17 +34,19 @@ def reaction_of(case: Case) -> None:
     for which, factor in enumerate((1.25, 5)):
         floor, daemon = ([times[which] for times in runs[who]] for who in runs)
         met = median(daemon) <= max(factor * median(floor), median(floor) + 50e-6)
-        ratio = f"{median(daemon) / median(floor):.2f} x, {verdict(met)}"
+        ratio = f"{median(daemon) / median(floor):.2f} x"
+        ratio += "" if case.old_kernel else f", {verdict(met)}"  # the targets are for pidfds
         cells += [spread(floor), spread(daemon), ratio]
     gain = median(script or [0]) / median(times[0] for times in runs["daemon"])
-    row(*cells, f"{span(median(script))}: {gain:.0f} x, {verdict(gain >= 20)}" if script else "")
+    goal = f", {verdict(gain >= 20)}" if case.cores == "busy" else ""
+    row(*cells, f"{span(median(script))}: {gain:.0f} x{goal}" if script else "")
 
 
 def reaction_table(*cases: Case) -> None:
     table(
         "Event to all stopped (target 1.25 x or 50 us), and to all resumed (5 x)",
         *("Case", "Trials", "Stop: floor", "daemon", "ratio", "Resume: floor", "daemon", "ratio"),
-        "Script's stop (20 x)",
+        "Script's stop (20 x when busy)",
     )
     for case in cases:
         reaction_of(case)
@@ -129,6 +131,11 @@ def rest() -> None:
                 before = activity(r.node.daemon.pid)
                 time.sleep(watchdog)
                 after = activity(r.node.daemon.pid)
+                # With a full history, after the commands that have the longest answers.
+                for _ in range(250):
+                    r.time("daemon 1")
+                for command in ("events", "ps", "status"):
+                    r.node.tool(command, "--json")
                 private, locked = memory(r.node.daemon.pid)
             wakes, share = ((b - a) / watchdog for a, b in zip(before, after))
             row(

@@ -99,6 +99,21 @@ def test_promise_7_all_code_is_locked_in_memory(node: Node, hfi: Device) -> None
     assert checked > 3
 
 
+def test_memory_taken_by_a_long_answer_is_given_back(node: Node, hfi: Device) -> None:
+    daemon = node.start()
+    if "libasan" in Path(f"/proc/{daemon.pid}/maps").read_text():
+        pytest.skip("ASan keeps what is freed")
+    for _ in range(1000):
+        node.tool("mode", "enforce")
+
+    def private_kb() -> int:
+        return int(daemon.status("RssAnon").split()[0])
+
+    before = private_kb()
+    assert len(node.events()) == 1000
+    until(lambda: private_kb() < before + 300, "the memory to be given back")
+
+
 def test_promise_7_refusals_are_warned_of_and_it_works(node: Node, hfi: Device) -> None:
     node.configure(interval="1h")
     limits = ["prlimit", "--rtprio=0", "--memlock=65536"]
