@@ -29,7 +29,8 @@ mappings = Path(f"/proc/{daemon}/smaps").read_text().split("VmFlags:")
 code = [after.splitlines()[0] for before, after in zip(mappings, mappings[1:]) if " r-xp " in before
         and "[vdso]" not in before]
 check(code and all(" lo " in flags for flags in code),
-      f"all its code is locked in memory (resident: {proc_status(daemon, 'VmRSS')} kB)")
+      "all its code is locked in memory ("
+      + ", ".join(f"{key} {proc_status(daemon, key)} kB" for key in ("VmLck", "VmRSS", "RssAnon")) + ")")
 details = "".join(Path(f"/proc/{daemon}/fdinfo/{fd}").read_text()
                   for fd, target in open_files(daemon).items() if "fanotify" in target or "pidfd" in target)
 check(all(f"fanotify ino:{node.stat().st_ino:x} " in details
