@@ -110,6 +110,7 @@ static const char *argument_name(unsigned flags)
 		"--timeout", "--sluid", "--brief", "--config", "--unless-running"
 	};
 
+	_Static_assert(ARRAY_SIZE(names) == ARG_COUNT, "each argument has a name");
 	return names[__builtin_ctz(flags)];
 }
 

@@ -22,8 +22,9 @@ enum {
 	ARG_BRIEF = 1 << 8,
 	ARG_CONFIG = 1 << 9,
 	ARG_UNLESS_RUNNING = 1 << 10,
+	ARG_END,
 };
-#define ARG_COUNT 10
+#define ARG_COUNT (__builtin_ctz(ARG_END - 1) + 1)
 
 struct arguments;
 

@@ -28,7 +28,7 @@ def begin_outage() -> int:
 
 
 def wait_successor(daemon: int) -> None:
-    wait(lambda: unit_property("SubState") == "running" and daemon_pid() != daemon,
+    wait(lambda: daemon_pid() not in (0, daemon) and unit_property("SubState") == "running",
          "systemd starts a new daemon")
 
 
