@@ -41,7 +41,7 @@ class Rig:
         # With a long interval, the many short outages never add up to a run period.
         node.configure(f"[ports]\npoll_interval = {case.poll}", interval="1h")
         for _ in range(case.bystanders):
-            os.posix_spawn("/bin/sleep", ["sleep", "infinity"], {})
+            os.posix_spawn("/bin/sleep", ["sleep", "infinity"], os.environ)
         self.start_daemon()
         cores = os.sched_getaffinity(0)
         spinners = len(cores) if case.cores == "busy" else 0

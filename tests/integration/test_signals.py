@@ -292,6 +292,6 @@ def test_every_rank_is_protected_again_after_a_brief_trace(node: Node) -> None:
     for rank in ranks:
         # It can be let go only from a stop, and the daemon has just ended the one it was in.
         libc.ptrace(seize + 1, rank.pid, 0, 0)
-        until(lambda: libc.ptrace(detach, rank.pid, 0, 0) == 0)
+        until(lambda: not libc.ptrace(detach, rank.pid, 0, 0))
     until(lambda: node.tool("hold", "--for", "1h").returncode == 0, "all to be held")
     assert all(rank.stopped() for rank in ranks)
