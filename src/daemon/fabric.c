@@ -97,9 +97,9 @@ static void stop_watching(struct daemon *d, unsigned slot, const char *why)
 	p->state_fd = p->lid_fd = -1;
 }
 
-static bool answers_from_memory(const char *driver)
+static bool answers_from_memory(enum driver driver)
 {
-	return strcmp(driver, "hfi1") == 0 || strcmp(driver, "ib_qib") == 0;
+	return driver == DRIVER_HFI1 || driver == DRIVER_QIB;
 }
 
 static void start_watching(struct daemon *d, unsigned slot)

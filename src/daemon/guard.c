@@ -43,6 +43,12 @@ static void give_up(struct guard *g, portset ports, portset *because)
 	g->trouble_untold = true;
 }
 
+static void fail_device(struct guard *g, unsigned device)
+{
+	g->listening &= ~PORTSET_OF(device);
+	give_up(g, g->devices[device].ports, &g->failed);
+}
+
 void guard_drain(struct guard *g, unsigned device)
 {
 	portset ports = g->devices[device].ports & g->core.present;
@@ -52,8 +58,7 @@ void guard_drain(struct guard *g, unsigned device)
 	for (int n = 0; n < DRAIN_MAX && verbs_next_event(g->devices[device].context, &event);
 	     n++) {
 		if (event.kind == VERBS_FATAL) {
-			g->listening &= ~PORTSET_OF(device);
-			give_up(g, g->devices[device].ports, &g->failed);
+			fail_device(g, device);
 			return;
 		}
 		portset_foreach(slot, event.kind == VERBS_OTHER ? 0 : ports)
@@ -165,10 +170,8 @@ static portset wait_for_events(struct guard *g, uint64_t until_usec, struct call
 
 		if (events & POLLIN)
 			guard_drain(g, device);
-		if (events & ~POLLIN) {
-			g->listening &= ~PORTSET_OF(device);
-			give_up(g, g->devices[device].ports, &g->failed);
-		}
+		if (events & ~POLLIN)
+			fail_device(g, device);
 		prompted |= events ? g->devices[device].ports : 0;
 	}
 	*call = fds[0].revents && eventfd_read(g->call_fd, &calls) == 0 ? g->call : NULL;

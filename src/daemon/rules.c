@@ -36,12 +36,12 @@ static bool has_device(const struct listing *all, const char *name)
 }
 
 /* sysfs has no link from a node to its device, so a renamed one can be matched only if alone. */
-static const char *only_device(const struct listing *all, const char *driver)
+static const char *only_device(const struct listing *all, enum driver driver)
 {
 	const char *only = NULL;
 
 	for (int i = 0; i < all->count; i++) {
-		if (strcmp(all->ports[i].driver, driver) != 0)
+		if (all->ports[i].driver != driver)
 			continue;
 		if (only && strcmp(only, all->ports[i].name.device) != 0)
 			return NULL;
@@ -64,7 +64,7 @@ static const char *device_of(const struct daemon *d, const struct node *node,
 	portset_foreach(slot, d->fabric.watched)
 		if (strcmp(d->fabric.ports[slot].first_name, node->unit) == 0)
 			return d->fabric.ports[slot].sysfs.name.device;
-	return only_device(all, node->kind == NODE_HFI1 ? "hfi1" : "ib_qib");
+	return only_device(all, node->kind == NODE_HFI1 ? DRIVER_HFI1 : DRIVER_QIB);
 }
 
 static bool is_qib(const struct sysfs_port *port, const struct settings_units *units)
@@ -73,7 +73,7 @@ static bool is_qib(const struct sysfs_port *port, const struct settings_units *u
 		if (is_qib_name(units->items[i].unit) &&
 		    strcmp(units->items[i].device, port->name.device) == 0)
 			return true;
-	return is_qib_name(port->name.device) || strcmp(port->driver, "ib_qib") == 0;
+	return is_qib_name(port->name.device) || port->driver == DRIVER_QIB;
 }
 
 static portset ports_of(const struct daemon *d, const struct node *node, const struct listing *all)

@@ -23,6 +23,13 @@ static int open_listing(const char *path, DIR **dir)
 	return *dir || errno == ENOENT || errno == ENOTDIR ? 0 : negative_errno();
 }
 
+static enum driver driver_named(const char *name)
+{
+	if (strcmp(name, "hfi1") == 0)
+		return DRIVER_HFI1;
+	return strcmp(name, "ib_qib") == 0 ? DRIVER_QIB : DRIVER_OTHER;
+}
+
 static int list_device(struct listing *list, const char *device)
 {
 	struct sysfs_port port = { 0 };
@@ -34,7 +41,7 @@ static int list_device(struct listing *list, const char *device)
 	COPY_STRING(port.name.device, device);
 	snprintf(path, sizeof(path), DEVICES "/%s/device/driver", device);
 	if (file_read_link(AT_FDCWD, path, target, sizeof(target)) > 0)
-		COPY_STRING(port.driver, basename(target));
+		port.driver = driver_named(basename(target));
 
 	snprintf(path, sizeof(path), DEVICES "/%s/ports", device);
 	r = open_listing(path, &dir);

@@ -6,10 +6,16 @@
 #include "common/port.h"
 #include "common/portname.h"
 
+enum driver {
+	DRIVER_OTHER,
+	DRIVER_HFI1,
+	DRIVER_QIB,
+};
+
 struct sysfs_port {
 	struct portname name;
-	uint64_t inode;  /* of its state file: the same after a rename, new after a reload */
-	char driver[32]; /* "hfi1", "ib_qib"; empty for a software device */
+	uint64_t inode; /* of its state file: the same after a rename, new after a reload */
+	enum driver driver;
 	char uverbs[32]; /* "uverbs0"; empty if it has none */
 };
 
