@@ -234,6 +234,11 @@ def test_adapter_that_no_rank_uses_is_not_polled_mid_outage(node: Node, hfi: Dev
     strace = node.spawn("strace", "-y", "-p", str(node.daemon.thread("guard").pid))
     until(lambda: strace.output().count("hfi1_0/ports/1/state") > 3)
     assert "mlx5_0" not in strace.output()
+    # Nor can any user make it ask. The reads that follow show that strace has caught up.
+    node.ask("status", user=1000)
+    reads = strace.output().count("hfi1_0/ports/1/state")
+    until(lambda: strace.output().count("hfi1_0/ports/1/state") > reads + 3)
+    assert "mlx5_0" not in strace.output()
     hfi.up()
     until(lambda: "mlx5_0" in strace.output())
     strace.kill(signal.SIGINT)
