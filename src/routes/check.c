@@ -1,8 +1,8 @@
 #include "routes/check.h"
 
-#include "routes/alloc.h"
+#include "routes/formats/alloc.h"
+#include "routes/formats/topology.h"
 #include "routes/lmc.h"
-#include "routes/topology.h"
 
 const struct role_text check_roles[ROLE_COUNT] = {
 	[ROLE_TOPOLOGY] = { "topology", "topology", "a subnet list or of ibnetdiscover's output",
@@ -24,8 +24,8 @@ static int compare_with(struct check *c, struct input *in)
 	int r = unicast_read(&second, &c->routing.fabric, in);
 
 	if (r == 0)
-		c->difference_count = unicast_compare(&c->routing.fabric, &c->routing.unicast,
-						      &second, &c->differences);
+		c->difference_count = compare_tables(&c->routing.fabric, &c->routing.unicast,
+						     &second, &c->differences);
 	unicast_free(&second);
 	return r;
 }

@@ -1,6 +1,7 @@
 /* One run: reads the dumps, follows the routes, and holds what was found. */
 #pragma once
 
+#include "routes/compare.h"
 #include "routes/trace.h"
 
 /* In the order in which they are read. */

@@ -1,8 +1,8 @@
-/* --against: how two sets of unicast tables differ. */
-#include "routes/alloc.h"
-#include "routes/unicast.h"
+#include "routes/compare.h"
 
-unsigned unicast_entries(const struct unicast_table *table)
+#include "routes/formats/alloc.h"
+
+static unsigned count_entries(const struct unicast_table *table)
 {
 	unsigned entries = 0;
 
@@ -35,13 +35,13 @@ static bool differ(const struct unicast_table *a, const struct unicast_table *b,
 			d->first_ports[1] = after;
 		}
 	}
-	d->entries[0] = unicast_entries(a);
-	d->entries[1] = unicast_entries(b);
+	d->entries[0] = count_entries(a);
+	d->entries[1] = count_entries(b);
 	return d->first_lid;
 }
 
-size_t unicast_compare(const struct fabric *f, const struct unicast *first,
-		       const struct unicast *second, struct difference **differences)
+size_t compare_tables(const struct fabric *f, const struct unicast *first,
+		      const struct unicast *second, struct difference **differences)
 {
 	struct difference *all = NULL;
 	size_t count = 0;

@@ -4,7 +4,7 @@
 
 #include "common/text.h"
 #include "common/timespan.h"
-#include "routes/alloc.h"
+#include "routes/formats/alloc.h"
 
 /* In order of preference. */
 static const char *const usual_names[ROLE_COUNT][8] = {

@@ -1,6 +1,6 @@
 /* Multicast: a switch copies a packet to each of the group's ports but the one it came in by. */
-#include "routes/alloc.h"
-#include "routes/progress.h"
+#include "routes/formats/alloc.h"
+#include "routes/formats/progress.h"
 #include "routes/trace.h"
 
 struct flood {

@@ -1,7 +1,7 @@
 #include "routes/graph.h"
 
-#include "routes/alloc.h"
-#include "routes/lanes.h"
+#include "routes/formats/alloc.h"
+#include "routes/formats/lanes.h"
 
 /* How many of a cycle's vertices are tried as the start of a shorter one. */
 #define SHORTENING_TRIES 32

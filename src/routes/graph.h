@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "routes/fabric.h"
+#include "routes/formats/fabric.h"
 
 struct lane {
 	uint32_t channel;

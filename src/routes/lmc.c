@@ -1,6 +1,6 @@
 #include "routes/lmc.h"
 
-#include "routes/alloc.h"
+#include "routes/formats/alloc.h"
 
 /* Whether a port could own 2^lmc LIDs without taking another's base LID. */
 static bool has_room(const bool *taken, unsigned base, unsigned lmc)

@@ -1,7 +1,7 @@
 /* Settles which LIDs each port owns: 2^LMC of them, from its base LID. */
 #pragma once
 
-#include "routes/unicast.h"
+#include "routes/formats/unicast.h"
 
 /*
  * Sets each endpoint's lmc from `given` unless that is negative, else from the topology if it

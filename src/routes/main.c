@@ -2,10 +2,10 @@
 #include <getopt.h>
 
 #include "common/timespan.h"
-#include "routes/alloc.h"
 #include "routes/dumps.h"
-#include "routes/progress.h"
-#include "routes/report.h"
+#include "routes/formats/alloc.h"
+#include "routes/formats/progress.h"
+#include "routes/report/report.h"
 
 static const char usage[] =
 	"usage: psm-quiesce-routes [DIR] [OPTION...]\n"

@@ -5,8 +5,8 @@
  */
 #include "routes/trace.h"
 
-#include "routes/alloc.h"
-#include "routes/progress.h"
+#include "routes/formats/alloc.h"
+#include "routes/formats/progress.h"
 
 /* What becomes of a packet: one of these, or a fault's number above the port that it concerns. */
 typedef uint32_t fate_t;

@@ -1,10 +1,10 @@
 /* Follows packets through the tables, and adds the dependencies of those that arrive to a graph. */
 #pragma once
 
+#include "routes/formats/lanes.h"
+#include "routes/formats/multicast.h"
+#include "routes/formats/unicast.h"
 #include "routes/graph.h"
-#include "routes/lanes.h"
-#include "routes/multicast.h"
-#include "routes/unicast.h"
 
 enum cause {
 	CAUSE_NO_TABLE,

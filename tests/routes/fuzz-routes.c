@@ -4,8 +4,8 @@
  */
 #include <assert.h>
 
-#include "routes/alloc.h"
-#include "routes/report.h"
+#include "routes/formats/alloc.h"
+#include "routes/report/report.h"
 
 #ifndef FUZZ_ROLES
 #define FUZZ_ROLES (~0)

@@ -1,7 +1,7 @@
 /* The switches' multicast tables: .mcfdbs, and the output of dump_fts -M and ibroute -M. */
 #pragma once
 
-#include "routes/fabric.h"
+#include "routes/formats/fabric.h"
 
 #define MLID_FIRST 0xc000
 #define MLID_LAST 0xfffe

@@ -1,5 +1,5 @@
 #include "common/timespan.h"
-#include "routes/report.h"
+#include "routes/report/report.h"
 
 /* Switches listed under one heading; JSON has them all. */
 #define LISTED_MAX 20

@@ -1,4 +1,4 @@
-#include "routes/progress.h"
+#include "routes/formats/progress.h"
 
 #include <stdbool.h>
 #include <stdio.h>

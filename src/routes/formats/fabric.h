@@ -1,7 +1,7 @@
 /* The nodes and cables of a subnet. Nodes are known by GUID, never by name. */
 #pragma once
 
-#include "routes/input.h"
+#include "routes/formats/input.h"
 
 #define LID_MAX 0xbfff
 #define PORT_MAX 254

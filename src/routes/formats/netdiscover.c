@@ -1,5 +1,5 @@
 /* ibnetdiscover's two layouts: a section for each node, and with -p a line for each port. */
-#include "routes/topology.h"
+#include "routes/formats/topology.h"
 
 /* "S-0002c90200400018", in its quotes. */
 static bool scan_node_id(struct scan *s, struct cable_end *end)

@@ -1,7 +1,7 @@
 /* Reads a topology: a subnet list, or the output of ibnetdiscover with or without -p. */
 #pragma once
 
-#include "routes/fabric.h"
+#include "routes/formats/fabric.h"
 
 /* Leaves the fabric finished. */
 int topology_read(struct fabric *f, struct input *in);

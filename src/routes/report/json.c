@@ -1,8 +1,8 @@
 #include <jansson.h>
 
 #include "common/timespan.h"
-#include "routes/alloc.h"
-#include "routes/report.h"
+#include "routes/formats/alloc.h"
+#include "routes/report/report.h"
 
 #define PACK(...) ((json_t *)must(json_pack(__VA_ARGS__)))
 

@@ -1,8 +1,8 @@
-#include "routes/input.h"
+#include "routes/formats/input.h"
 
 #include "common/text.h"
-#include "routes/alloc.h"
-#include "routes/progress.h"
+#include "routes/formats/alloc.h"
+#include "routes/formats/progress.h"
 
 /* Small enough to stay in the cache between the kernel's copy and the parser. */
 #define BLOCK_SIZE 65536

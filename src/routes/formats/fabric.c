@@ -1,10 +1,10 @@
-#include "routes/fabric.h"
+#include "routes/formats/fabric.h"
 
 #include <inttypes.h>
 #include <search.h>
 
 #include "common/text.h"
-#include "routes/alloc.h"
+#include "routes/formats/alloc.h"
 
 static int compare_guids(const void *a, const void *b)
 {

@@ -1,8 +1,8 @@
-#include "routes/remarks.h"
+#include "routes/formats/remarks.h"
 
 #include <errno.h>
 
-#include "routes/alloc.h"
+#include "routes/formats/alloc.h"
 
 void remarks_addv(struct remarks *r, enum remark_kind kind, const char *file, unsigned long line,
 		  const char *format, va_list args)

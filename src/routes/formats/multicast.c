@@ -1,8 +1,8 @@
-#include "routes/multicast.h"
+#include "routes/formats/multicast.h"
 
 #include <inttypes.h>
 
-#include "routes/alloc.h"
+#include "routes/formats/alloc.h"
 
 /* Where port 0 stands in a row of dump_fts -M. */
 #define GRID_COLUMN 12

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "routes/alloc.h"
-#include "routes/lanes.h"
+#include "routes/formats/alloc.h"
+#include "routes/formats/lanes.h"
 
 #define GUID_TEXT_LENGTH (sizeof("0x0002c90300100000 ") - 1)
 

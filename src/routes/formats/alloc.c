@@ -1,4 +1,4 @@
-#include "routes/alloc.h"
+#include "routes/formats/alloc.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* The cycle as a Graphviz graph: a box for each switch and an arrow for each step. */
-#include "routes/report.h"
+#include "routes/report/report.h"
 
 /* Inside quotes, Graphviz still acts on backslashes and on entities such as &lt;. */
 static void print_name(FILE *out, const struct node *node)

@@ -1,8 +1,8 @@
-#include "routes/unicast.h"
+#include "routes/formats/unicast.h"
 
 #include <inttypes.h>
 
-#include "routes/alloc.h"
+#include "routes/formats/alloc.h"
 
 struct parser {
 	struct unicast *unicast;

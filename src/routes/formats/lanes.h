@@ -1,7 +1,7 @@
 /* What puts a packet on a virtual lane: its path's SL, and each port's SL2VL table. */
 #pragma once
 
-#include "routes/fabric.h"
+#include "routes/formats/fabric.h"
 
 #define SL_COUNT 16
 #define VL_DROP 15

@@ -1,4 +1,4 @@
-#include "routes/topology.h"
+#include "routes/formats/topology.h"
 
 #include <inttypes.h>
 

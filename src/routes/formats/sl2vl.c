@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "routes/alloc.h"
-#include "routes/lanes.h"
+#include "routes/formats/alloc.h"
+#include "routes/formats/lanes.h"
 
 struct parser {
 	struct sl2vl *sl2vl;

@@ -1,5 +1,5 @@
 /* OpenSM's and ibdiagnet's subnet list: "{ END } { END } PHY=4x LOG=ACT SPD=10". */
-#include "routes/topology.h"
+#include "routes/formats/topology.h"
 
 /* Twice what a node can hold, and less than the fields of an end, so no cable can hide in one. */
 #define DESCRIPTION_MAX 128

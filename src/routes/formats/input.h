@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "routes/remarks.h"
-#include "routes/scan.h"
+#include "routes/formats/remarks.h"
+#include "routes/formats/scan.h"
 
 #define INPUT_LINE_MAX 4096
 

@@ -1,7 +1,7 @@
 /* The switches' unicast tables: .fdbs, opensm-lfts.dump, and the output of dump_fts and ibroute. */
 #pragma once
 
-#include "routes/fabric.h"
+#include "routes/formats/fabric.h"
 
 #define NO_PORT 255
 
@@ -26,19 +26,3 @@ static inline unsigned unicast_port(const struct unicast_table *table, unsigned 
 {
 	return lid < table->size ? table->port[lid] : NO_PORT;
 }
-
-/* The number of LIDs that have a port. */
-unsigned unicast_entries(const struct unicast_table *table);
-
-/* How a switch's table in the second set differs from that in the first. */
-struct difference {
-	uint64_t guid;
-	const struct node *node; /* NULL for a stranger, of which nothing more is known */
-	unsigned entries[2];
-	unsigned lost, added, changed;
-	unsigned first_lid, first_ports[2];
-};
-
-/* Returns the number of switches that differ, and an array that the caller frees. */
-size_t unicast_compare(const struct fabric *f, const struct unicast *first,
-		       const struct unicast *second, struct difference **differences);

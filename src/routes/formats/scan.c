@@ -1,4 +1,4 @@
-#include "routes/scan.h"
+#include "routes/formats/scan.h"
 
 const uint8_t scan_digits[256] = {
 	['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
