@@ -104,7 +104,7 @@ int check_run(struct check *c)
 {
 	struct routing *r = &c->routing;
 
-	for (enum role role = 0; role < ROLE_COUNT; role++)
+	for (size_t role = 0; role < ROLE_COUNT; role++)
 		if (c->dumps[role].file && read_dump(c, role) < 0)
 			return -EINVAL;
 	c->lmc = lmc_settle(&r->fabric, &r->unicast, c->lmc, &c->remarks);
@@ -133,7 +133,7 @@ int check_run(struct check *c)
 
 void check_free(struct check *c)
 {
-	for (enum role role = 0; role < ROLE_COUNT; role++) {
+	for (size_t role = 0; role < ROLE_COUNT; role++) {
 		cleanup_fclose(&c->dumps[role].file);
 		free(c->dumps[role].name);
 	}

@@ -125,7 +125,7 @@ int dumps_open(struct check *c, struct dump_request *request)
 	bool seek_lanes = request->directory ||
 			  (!request->paths[ROLE_TOPOLOGY] && !request->paths[ROLE_UNICAST]);
 
-	for (enum role role = 0; role < ROLE_COUNT; role++) {
+	for (size_t role = 0; role < ROLE_COUNT; role++) {
 		bool needed = role == ROLE_TOPOLOGY || role == ROLE_UNICAST ||
 			      (role == ROLE_MULTICAST && c->with_multicast);
 		const char *path = request->paths[role];
@@ -146,7 +146,7 @@ int dumps_open(struct check *c, struct dump_request *request)
 
 int dumps_verify_unchanged(struct check *c, const struct dump_request *request)
 {
-	for (enum role role = 0; role < ROLE_COUNT; role++) {
+	for (size_t role = 0; role < ROLE_COUNT; role++) {
 		const struct stat *before = &request->opened[role];
 		const struct dump *dump = &c->dumps[role];
 		struct stat now;
@@ -170,7 +170,7 @@ bool dumps_include(const struct check *c, const struct dump_request *request, co
 
 	if (stat(path, &st) < 0)
 		return false;
-	for (enum role role = 0; role < ROLE_COUNT; role++)
+	for (size_t role = 0; role < ROLE_COUNT; role++)
 		if (c->dumps[role].regular && request->opened[role].st_dev == st.st_dev &&
 		    request->opened[role].st_ino == st.st_ino)
 			return true;

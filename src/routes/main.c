@@ -81,7 +81,7 @@ static int take_option(struct check *c, struct options *o, int option)
 {
 	const char *cause;
 
-	for (enum role role = 0; role < ROLE_COUNT; role++)
+	for (size_t role = 0; role < ROLE_COUNT; role++)
 		if (option == check_roles[role].flag)
 			return set_path(c, o, role);
 	switch (option) {

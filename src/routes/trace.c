@@ -50,14 +50,14 @@ struct tracer {
 	uint32_t *source_of; /* by endpoint */
 	struct hop *hops;    /* [SL][switch] */
 	uint32_t *path;
-	uint32_t *fault_of; /* [first port of a node][cause]: a fault's number plus one, or 0 */
+	uint32_t (*fault_of)[CAUSE_COUNT]; /* by first port: a fault's number plus one, or 0 */
 	uint32_t round;
 	struct witness packet;
 };
 
 static fate_t blame(struct tracer *t, const struct node *node, enum cause cause, unsigned port)
 {
-	uint32_t *number = &t->fault_of[node->first_port * CAUSE_COUNT + cause];
+	uint32_t *number = &t->fault_of[node->first_port][cause];
 
 	if (!*number) {
 		APPEND(t->tally.faults, t->tally.fault_count,
@@ -399,7 +399,7 @@ void trace_unicast(const struct routing *r, struct graph *g, struct tally *tally
 		.source_of = zeroed(endpoints, sizeof(*t.source_of)),
 		.hops = zeroed(SL_COUNT * f->switch_count, sizeof(*t.hops)),
 		.path = zeroed(f->switch_count + 1, sizeof(*t.path)),
-		.fault_of = zeroed(f->port_count * CAUSE_COUNT, sizeof(*t.fault_of)),
+		.fault_of = zeroed(f->port_count, sizeof(*t.fault_of)),
 	};
 
 	prepare(&t, endpoints);

@@ -1,6 +1,6 @@
 /*
- * A whole check and its reports. Form feeds divide the input into the files whose roles are the
- * bits of FUZZ_ROLES, in order; a ring of three switches fills in for the topology and the tables.
+ * A whole check and its reports. Form feeds divide the input into the files whose roles are
+ * named in FUZZ_ROLES, in order; a ring of three switches fills in for the topology and the tables.
  */
 #include <assert.h>
 
@@ -8,7 +8,7 @@
 #include "routes/report/report.h"
 
 #ifndef FUZZ_ROLES
-#define FUZZ_ROLES (~0)
+#define FUZZ_ROLES "topology unicast"
 #endif
 
 static const char *const standing[ROLE_COUNT] = {
@@ -38,8 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const char *at = (const char *)data, *end = at + size;
 	AUTO_FCLOSE FILE *out = must(fopen("/dev/null", "we"));
 
-	for (enum role role = 0; role < ROLE_COUNT; role++) {
-		bool fuzzed = FUZZ_ROLES & 1 << role;
+	for (size_t role = 0; role < ROLE_COUNT; role++) {
+		bool fuzzed = strstr(FUZZ_ROLES, check_roles[role].key);
 		const char *stop = fuzzed ? memchr(at, '\f', end - at) : NULL;
 		size_t length = fuzzed ? (stop ? stop : end) - at : 0;
 

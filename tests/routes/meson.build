@@ -5,11 +5,11 @@ endforeach
 
 if get_option('fuzz')
   foreach name, roles : {
-    'topology': '1<<ROLE_TOPOLOGY|1<<ROLE_UNICAST',
-    'tables': '1<<ROLE_UNICAST|1<<ROLE_MULTICAST|1<<ROLE_AGAINST',
-    'lanes': '1<<ROLE_PATH_SLS|1<<ROLE_SL2VL',
+    'topology': 'topology unicast',
+    'tables': 'unicast multicast against',
+    'lanes': 'path_sls sl2vl',
   }
-    executable('fuzz-routes-' + name, 'fuzz-routes.c', c_args: '-DFUZZ_ROLES=(@0@)'.format(roles),
+    executable('fuzz-routes-' + name, 'fuzz-routes.c', c_args: '-DFUZZ_ROLES="@0@"'.format(roles),
                dependencies: routes_core, link_args: '-fsanitize=fuzzer')
   endforeach
 endif

@@ -52,7 +52,7 @@ static json_t *files_json(const struct check *c)
 {
 	json_t *all = PACK("[]");
 
-	for (enum role role = 0; role < ROLE_COUNT; role++) {
+	for (size_t role = 0; role < ROLE_COUNT; role++) {
 		const struct dump *dump = &c->dumps[role];
 
 		if (dump->file)

@@ -70,7 +70,7 @@ static void print_inputs(FILE *out, const struct check *c)
 	print_count(out, f->switch_count, "switch", "");
 	fprintf(out, ", LMC %d\n", c->lmc);
 
-	for (enum role role = 0; role < ROLE_COUNT; role++) {
+	for (size_t role = 0; role < ROLE_COUNT; role++) {
 		const struct dump *dump = &c->dumps[role];
 		uint64_t unit = dump->age_usec < USEC_PER_HOUR ? USEC_PER_SEC : USEC_PER_MIN;
 		char age[TIMESPAN_SIZE];
