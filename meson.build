@@ -25,7 +25,8 @@ libnl = dependency('libnl-3.0')
 libsystemd = dependency('libsystemd', version: '>= 239')
 verbs = dependency('libibverbs')
 
-foreach part : ['common', 'core', 'ranks', 'ports', 'discover', 'daemon', 'cli', 'routes']
+foreach part : ['common', 'settings', 'runtime', 'core', 'ranks', 'ports', 'discover', 'signaller',
+                'daemon', 'cli', 'routes']
   subdir('src' / part)
 endforeach
 
@@ -42,7 +43,7 @@ install_data('conf/psm-quiesce.bash', rename: 'psm-quiesce',
 if get_option('tests')
   cmocka = dependency('cmocka')
   tests = include_directories('tests')
-  foreach part : ['standin', 'bench', 'sim', 'unit', 'routes', 'fuzz']
+  foreach part : ['harness/standin', 'bench', 'sim', 'unit', 'routes', 'fuzz']
     subdir('tests' / part)
   endforeach
 endif

@@ -8,9 +8,9 @@
 
 #include "cli/client.h"
 #include "cli/readiness.h"
-#include "common/settings.h"
 #include "common/timespan.h"
 #include "common/util.h"
+#include "settings/settings.h"
 
 #ifndef HOOK_IS_PBS
 #define HOOK_IS_PBS 0

@@ -5,11 +5,11 @@
 #include "cli/arguments.h"
 #include "cli/client.h"
 #include "cli/readiness.h"
-#include "cli/rescue.h"
 #include "cli/show.h"
 #include "common/paths.h"
 #include "common/timespan.h"
 #include "common/util.h"
+#include "signaller/rescue.h"
 
 static int ask(const struct arguments *a, json_t **reply)
 {

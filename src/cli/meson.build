@@ -1,9 +1,9 @@
 client = declare_dependency(
-  dependencies: [sysfs, jansson],
+  dependencies: [settings, sysfs, jansson],
   link_with: static_library('client', 'client.c', 'readiness.c', dependencies: [sysfs, jansson]))
 
-psm_quiesce = executable('psm-quiesce', 'arguments.c', 'main.c', 'rescue.c', 'show.c', 'status.c',
-                         'table.c', dependencies: [client, core, ranks], install: true)
+psm_quiesce = executable('psm-quiesce', 'arguments.c', 'main.c', 'show.c', 'status.c',
+                         'table.c', dependencies: [client, rescue], install: true)
 
 foreach name, flags : {
   'slurm-prolog': ['-DHOOK_IS_PROLOG=1'],

@@ -4,10 +4,10 @@
 
 #include "cli/client.h"
 #include "common/clock.h"
-#include "common/settings.h"
 #include "common/text.h"
 #include "common/util.h"
 #include "ports/sysfs.h"
+#include "settings/settings.h"
 
 #define ASK_LIMIT_USEC (500 * USEC_PER_MSEC)
 #define CHECK_LIMIT_USEC (2 * USEC_PER_SEC)

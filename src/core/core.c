@@ -3,9 +3,9 @@
 
 #include "core/internal.h"
 
-void core_init(struct core *c, const struct hands *hands, core_tell_fn *tell, void *tell_data)
+void core_init(struct core *c, const struct rank_ops *ops, core_tell_fn *tell, void *tell_data)
 {
-	c->hands = *hands;
+	c->ops = *ops;
 	c->tell = tell;
 	c->tell_data = tell_data;
 	c->job_end = 1;
@@ -14,15 +14,16 @@ void core_init(struct core *c, const struct hands *hands, core_tell_fn *tell, vo
 
 static void remember(struct core *c, const struct core_rank *r)
 {
-	c->hands.record(c->hands.data, r->grip.slot, &r->grip.memory, grip_is_held(&r->grip));
+	c->ops.record(c->ops.data, r->sigstop.slot, &r->sigstop.memory,
+		      sigstop_is_held(&r->sigstop));
 }
 
 /* Returns whether a signal was sent. */
 static bool resume(struct core *c, struct core_rank *r, enum move move, uint64_t now_usec)
 {
-	if (!grip_is_held(&r->grip))
+	if (!sigstop_is_held(&r->sigstop))
 		return false;
-	tally_outcome(c, r, grip_resume(&r->grip, &c->hands, now_usec), move, now_usec);
+	tally_outcome(c, r, sigstop_resume(&r->sigstop, &c->ops, now_usec), move, now_usec);
 	return true;
 }
 
@@ -51,7 +52,7 @@ void core_configure(struct core *c, const struct timing *timing, enum mode mode,
 static struct core_rank *occupy(struct core *c, unsigned slot, pid_t pid)
 {
 	c->ranks[slot] =
-		(struct core_rank){ .grip.slot = slot, .pid = pid, .next_usec = USEC_NEVER };
+		(struct core_rank){ .sigstop.slot = slot, .pid = pid, .next_usec = USEC_NEVER };
 	c->rank_end = MAX(c->rank_end, slot + 1);
 	return &c->ranks[slot];
 }
@@ -61,13 +62,13 @@ void core_rank_adopt(struct core *c, unsigned slot, pid_t pid, const struct rank
 {
 	struct core_rank *r = occupy(c, slot, pid);
 
-	r->grip.memory = *memory;
-	r->grip.memory.woken_usec = MIN(memory->woken_usec, now_usec);
-	cycle_repair(&r->grip.memory.cycle, now_usec);
+	r->sigstop.memory = *memory;
+	r->sigstop.memory.woken_usec = MIN(memory->woken_usec, now_usec);
+	cycle_repair(&r->sigstop.memory.cycle, now_usec);
 	/* However long ago its run period was meant to begin, it begins now. */
-	if (held && r->grip.memory.cycle.phase != PHASE_STOP)
-		r->grip.memory.cycle.since_usec = 0;
-	r->grip.state = held ? GRIP_STOPPED : GRIP_FREE;
+	if (held && r->sigstop.memory.cycle.phase != PHASE_STOP)
+		r->sigstop.memory.cycle.since_usec = 0;
+	r->sigstop.state = held ? SIGSTOP_STOPPED : SIGSTOP_FREE;
 	if (resume(c, r, MOVE_RECOVERED, now_usec))
 		watch_signalled(c, 1, now_usec);
 }
@@ -81,11 +82,12 @@ static void join_sibling(struct core *c, struct core_rank *r, portset waits_for,
 	/* Slots are mostly filled in order, so the search goes backwards and ends at once. */
 	for (unsigned n = 1; n < c->rank_end; n++) {
 		const struct core_rank *other =
-			&c->ranks[(r->grip.slot + c->rank_end - n) % c->rank_end];
+			&c->ranks[(r->sigstop.slot + c->rank_end - n) % c->rank_end];
 
-		if (other->placed && other->grip.state != GRIP_GONE && other->ports == r->ports &&
+		if (other->placed && other->sigstop.state != SIGSTOP_GONE &&
+		    other->ports == r->ports &&
 		    (cut_off || ports_assess(c, other, &in, now_usec) == waits_for)) {
-			r->grip.memory.cycle = other->grip.memory.cycle;
+			r->sigstop.memory.cycle = other->sigstop.memory.cycle;
 			return;
 		}
 	}
@@ -98,26 +100,26 @@ static uint64_t hold_end(const struct core *c, const struct core_rank *r)
 
 static bool is_involved(const struct core_rank *r)
 {
-	return r->waits_for || r->on_hold || r->grip.memory.cycle.phase != PHASE_CLEAR;
+	return r->waits_for || r->on_hold || r->sigstop.memory.cycle.phase != PHASE_CLEAR;
 }
 
 void core_rank_place(struct core *c, unsigned slot, const struct core_place *place,
 		     uint64_t now_usec)
 {
 	struct core_rank *r = &c->ranks[slot];
-	const struct cycle *cycle = &r->grip.memory.cycle;
+	const struct cycle *cycle = &r->sigstop.memory.cycle;
 	struct cycle_input in;
 	portset waits_for;
 
 	if (!r->pid)
 		occupy(c, slot, place->pid);
-	if (place->rescue && r->grip.state == GRIP_FREE) {
-		tally_outcome(c, r, grip_rescue(&r->grip, &c->hands, now_usec), MOVE_RECOVERED,
+	if (place->rescue && r->sigstop.state == SIGSTOP_FREE) {
+		tally_outcome(c, r, sigstop_rescue(&r->sigstop, &c->ops, now_usec), MOVE_RECOVERED,
 			      now_usec);
 		watch_signalled(c, 1, now_usec);
 	}
-	if (r->grip.state == GRIP_TRACED)
-		r->grip.state = GRIP_FREE;
+	if (r->sigstop.state == SIGSTOP_TRACED)
+		r->sigstop.state = SIGSTOP_FREE;
 	r->born_usec = place->born_usec;
 	r->ports = place->ports & c->present;
 	r->job = place->job;
@@ -129,7 +131,7 @@ void core_rank_place(struct core *c, unsigned slot, const struct core_place *pla
 		join_sibling(c, r, waits_for, now_usec);
 	remember(c, r);
 	c->dirty |= waits_for || now_usec < hold_end(c, r) || is_involved(r) ||
-		    r->grip.state == GRIP_THEIRS || (cycle->spent_usec && !cycle->since_usec);
+		    r->sigstop.state == SIGSTOP_THEIRS || (cycle->spent_usec && !cycle->since_usec);
 }
 
 bool core_rank_remove(struct core *c, unsigned slot, uint64_t now_usec)
@@ -138,7 +140,7 @@ bool core_rank_remove(struct core *c, unsigned slot, uint64_t now_usec)
 
 	c->dirty |= is_involved(r);
 	resume(c, r, MOVE_DROPPED, now_usec);
-	if (grip_is_held(&r->grip)) {
+	if (sigstop_is_held(&r->sigstop)) {
 		r->placed = r->wanted = false;
 		watch_signalled(c, 1, now_usec);
 		return false;
@@ -164,7 +166,7 @@ void core_release_all(struct core *c, uint64_t now_usec)
 	for (unsigned i = 0; i < c->rank_end; i++) {
 		if (!c->ranks[i].pid)
 			continue;
-		cycle_release(&c->ranks[i].grip.memory.cycle, now_usec);
+		cycle_release(&c->ranks[i].sigstop.memory.cycle, now_usec);
 		remember(c, &c->ranks[i]);
 	}
 	resume_all(c, now_usec);
@@ -182,7 +184,7 @@ void core_shut_down(struct core *c, uint64_t now_usec)
 /* Called before r->on_hold and r->waits_for are brought up to date. */
 static enum move reason_to_resume(const struct core *c, const struct core_rank *r)
 {
-	const struct cycle *cycle = &r->grip.memory.cycle;
+	const struct cycle *cycle = &r->sigstop.memory.cycle;
 
 	if (r->on_hold)
 		return MOVE_HOLD_OVER;
@@ -202,22 +204,22 @@ static bool let_run(struct core *c, struct core_rank *r, uint64_t now_usec)
 
 	if (c->mode == MODE_OBSERVE && r->wanted && move != MOVE_DROPPED)
 		tally_add(c, r, move, now_usec);
-	if (r->grip.state == GRIP_REFUSED)
-		r->grip.state = GRIP_FREE;
+	if (r->sigstop.state == SIGSTOP_REFUSED)
+		r->sigstop.state = SIGSTOP_FREE;
 	return r->wanted && resume(c, r, move, now_usec);
 }
 
 static bool keep_stopped(struct core *c, struct core_rank *r, uint64_t now_usec)
 {
 	enum move move = MOVE_STOP_LINK + core_rank_cause(r);
-	enum grip_outcome outcome;
+	enum sigstop_outcome outcome;
 
 	if (c->mode == MODE_OBSERVE) {
 		if (!r->wanted)
 			tally_add(c, r, move, now_usec);
 		return false;
 	}
-	outcome = grip_stop(&r->grip, &c->hands, now_usec);
+	outcome = sigstop_stop(&r->sigstop, &c->ops, now_usec);
 	tally_outcome(c, r, outcome, move, now_usec);
 	return outcome == OUTCOME_DONE;
 }
@@ -227,7 +229,7 @@ static void count_toward_job(struct core *c, const struct core_rank *r)
 	struct job_state *s = &c->jobs[r->job].state;
 
 	if (r->waits_for) {
-		enum cause cause = r->grip.memory.cycle.drill ? CAUSE_DRILL : CAUSE_LINK;
+		enum cause cause = r->sigstop.memory.cycle.drill ? CAUSE_DRILL : CAUSE_LINK;
 
 		s->causes |= 1 << cause;
 		s->port[cause] = __builtin_ctzll(r->waits_for);
@@ -242,7 +244,7 @@ static void count_toward_job(struct core *c, const struct core_rank *r)
 /* Returns whether a signal was sent. */
 static bool decide(struct core *c, struct core_rank *r, uint64_t now_usec)
 {
-	struct rank_memory *m = &r->grip.memory;
+	struct rank_memory *m = &r->sigstop.memory;
 	struct cycle before = m->cycle;
 	struct cycle_input in;
 	portset waits_for = ports_assess(c, r, &in, now_usec);
@@ -266,8 +268,8 @@ static bool decide(struct core *c, struct core_rank *r, uint64_t now_usec)
 	r->wanted = wanted;
 
 	/* Nothing is asked of it now, so whoever stopped it may resume it unwatched. */
-	if (r->grip.state == GRIP_THEIRS && !is_involved(r))
-		r->grip.state = GRIP_FREE;
+	if (r->sigstop.state == SIGSTOP_THEIRS && !is_involved(r))
+		r->sigstop.state = SIGSTOP_FREE;
 
 	r->next_usec = on_hold ? hold_usec : cycle_usec;
 	c->pass_usec = MIN(c->pass_usec, MIN(cycle_usec, r->next_usec));
@@ -291,7 +293,7 @@ static void pass(struct core *c, uint64_t now_usec)
 	for (unsigned i = 0; i < c->rank_end; i++) {
 		struct core_rank *r = &c->ranks[i];
 
-		if (!r->placed || r->grip.state == GRIP_GONE)
+		if (!r->placed || r->sigstop.state == SIGSTOP_GONE)
 			continue;
 		signalled += decide(c, r, now_usec);
 		count_toward_job(c, r);

@@ -1,6 +1,6 @@
 /*
  * The policy. It makes no system call and allocates nothing: time is an argument, it acts through
- * struct hands, and it tells through one callback.
+ * struct rank_ops, and it tells through one callback.
  *
  * The caller reports what has changed, then calls core_step(), which signals, and last of all
  * core_tell(). Ports, ranks and jobs are known by slots that the caller chooses. Job 0 stands for
@@ -12,14 +12,14 @@
 #pragma once
 
 #include "core/cycle.h"
-#include "core/grip.h"
 #include "core/link.h"
-#include "core/note.h"
+#include "core/sigstop.h"
+#include "core/transition.h"
 
 #define WHOLE_NODE 0
 
 struct core_rank {
-	struct grip grip;
+	struct sigstop sigstop;
 	portset ports;
 	portset waits_for; /* at the last step */
 	uint64_t born_usec;
@@ -42,11 +42,11 @@ struct core_drill {
 	unsigned job;
 };
 
-/* Returns false if there is no room for the note. */
-typedef bool core_tell_fn(void *data, const struct note *note);
+/* Returns false if there is no room for the transition. */
+typedef bool core_tell_fn(void *data, const struct transition *transition);
 
 struct core {
-	struct hands hands;
+	struct rank_ops ops;
 	core_tell_fn *tell;
 	void *tell_data;
 	struct timing timing;
@@ -72,7 +72,7 @@ struct core {
 
 	struct {
 		uint64_t usec;
-		struct note_ranks ranks;
+		struct rank_transition ranks;
 	} tallies[MOVE_COUNT];
 	bool confirmed, jobs_untold;
 
@@ -82,7 +82,7 @@ struct core {
 };
 
 /* c must be zeroed; its tables are touched only as far as they are used. */
-void core_init(struct core *c, const struct hands *hands, core_tell_fn *tell, void *tell_data);
+void core_init(struct core *c, const struct rank_ops *ops, core_tell_fn *tell, void *tell_data);
 
 void core_configure(struct core *c, const struct timing *timing, enum mode mode, uint64_t now_usec);
 
@@ -104,6 +104,7 @@ struct core_place {
 	uint64_t born_usec;
 	portset ports;
 	unsigned job;
+	struct rank_traits traits;
 	bool rescue; /* the ledger was lost, so if it is stopped that may have been our doing */
 };
 
@@ -138,11 +139,11 @@ static inline enum cause core_rank_cause(const struct core_rank *r)
 {
 	if (r->on_hold)
 		return CAUSE_HOLD;
-	return r->grip.memory.cycle.drill ? CAUSE_DRILL : CAUSE_LINK;
+	return r->sigstop.memory.cycle.drill ? CAUSE_DRILL : CAUSE_LINK;
 }
 
 /* Whether we have it stopped, or in observe mode would have. */
 static inline bool core_rank_counts_as_stopped(const struct core *c, const struct core_rank *r)
 {
-	return c->mode == MODE_OBSERVE ? r->wanted : grip_is_held(&r->grip);
+	return c->mode == MODE_OBSERVE ? r->wanted : sigstop_is_held(&r->sigstop);
 }

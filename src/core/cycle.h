@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-#include "common/settings.h"
-#include "common/stored.h"
+#include "common/policy.h"
+#include "core/stored.h"
 
 struct cycle_input {
 	bool affected;

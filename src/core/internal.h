@@ -12,11 +12,11 @@ portset ports_assess(const struct core *c, const struct core_rank *r, struct cyc
 /* Ends the drills that are over, and returns when the next one will be. */
 uint64_t ports_expire_drills(struct core *c, uint64_t now_usec);
 
-/* Counts a rank toward the next note of this move. */
+/* Counts a rank toward the next transition of this move. */
 void tally_add(struct core *c, const struct core_rank *r, enum move move, uint64_t now_usec);
 
-/* The same for what a grip did; move is what OUTCOME_DONE stands for. */
-void tally_outcome(struct core *c, const struct core_rank *r, enum grip_outcome outcome,
+/* The same for what came of a signal; move is what OUTCOME_DONE stands for. */
+void tally_outcome(struct core *c, const struct core_rank *r, enum sigstop_outcome outcome,
 		   enum move move, uint64_t now_usec);
 
 /* Asks for a look at ranks that have just been signalled. */

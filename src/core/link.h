@@ -6,9 +6,9 @@
 
 #include <stdbool.h>
 
+#include "common/policy.h"
 #include "common/port.h"
-#include "common/settings.h"
-#include "common/stored.h"
+#include "core/stored.h"
 
 struct link {
 	struct port_memory memory;

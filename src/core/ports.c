@@ -46,9 +46,11 @@ void core_port_event(struct core *c, unsigned port, bool error, uint64_t now_use
 
 static void tell_port(struct core *c, unsigned port, const struct link_news *news)
 {
-	struct note note = { .kind = NOTE_PORT, .index = port, .usec = news->usec, .port = *news };
+	struct transition transition = {
+		.kind = TRANSITION_PORT, .index = port, .usec = news->usec, .port = *news
+	};
 
-	c->tell(c->tell_data, &note);
+	c->tell(c->tell_data, &transition);
 }
 
 void core_port_read(struct core *c, unsigned port, enum port_state state, uint64_t now_usec)

@@ -1,12 +1,12 @@
-/* Turns what happened to each rank into one note for each kind of transition. */
+/* Turns what happened to each rank into one transition for each kind of transition. */
 #include <string.h>
 
 #include "core/internal.h"
 
 void tally_add(struct core *c, const struct core_rank *r, enum move move, uint64_t now_usec)
 {
-	struct note_ranks *t = &c->tallies[move].ranks;
-	bool drill = r->waits_for && r->grip.memory.cycle.drill;
+	struct rank_transition *t = &c->tallies[move].ranks;
+	bool drill = r->waits_for && r->sigstop.memory.cycle.drill;
 
 	if (t->count == 0) {
 		c->tallies[move].usec = now_usec;
@@ -15,7 +15,7 @@ void tally_add(struct core *c, const struct core_rank *r, enum move move, uint64
 			c->mode == MODE_OBSERVE && move >= MOVE_STOP_LINK && move < MOVE_LET_GO;
 		t->drill = drill;
 	}
-	if (t->count < NOTE_PIDS)
+	if (t->count < TRANSITION_PIDS)
 		t->pids[t->count] = r->pid;
 	t->count++;
 	t->drill &= drill;
@@ -23,7 +23,7 @@ void tally_add(struct core *c, const struct core_rank *r, enum move move, uint64
 	t->jobs[r->job / 64] |= UINT64_C(1) << r->job % 64;
 }
 
-void tally_outcome(struct core *c, const struct core_rank *r, enum grip_outcome outcome,
+void tally_outcome(struct core *c, const struct core_rank *r, enum sigstop_outcome outcome,
 		   enum move move, uint64_t now_usec)
 {
 	static const enum move moves[] = {
@@ -41,20 +41,20 @@ void tally_outcome(struct core *c, const struct core_rank *r, enum grip_outcome 
 		tally_add(c, r, outcome == OUTCOME_DONE ? move : moves[outcome], now_usec);
 }
 
-/* A job's note is a state, not an event, so one that found no room is simply told later. */
+/* A job's transition is a state, not an event, so one that found no room is simply told later. */
 static void tell_jobs(struct core *c)
 {
 	c->jobs_untold = false;
 	for (unsigned i = 0; i < c->job_end; i++) {
 		struct core_job *j = &c->jobs[i];
-		struct note note;
+		struct transition transition;
 
 		if (memcmp(&j->state, &j->told, sizeof(j->state)) == 0)
 			continue;
-		note = (struct note){
-			.kind = NOTE_JOB, .index = i, .usec = c->passed_usec, .job = j->state
+		transition = (struct transition){
+			.kind = TRANSITION_JOB, .index = i, .usec = c->passed_usec, .job = j->state
 		};
-		if (c->tell(c->tell_data, &note))
+		if (c->tell(c->tell_data, &transition))
 			j->told = j->state;
 		else
 			c->jobs_untold = true;
@@ -64,19 +64,20 @@ static void tell_jobs(struct core *c)
 bool core_tell(struct core *c)
 {
 	for (enum move move = 0; move < MOVE_COUNT; move++) {
-		struct note note;
+		struct transition transition;
 
 		if (c->tallies[move].ranks.count == 0)
 			continue;
-		note = (struct note){ .kind = NOTE_RANKS,
-				      .usec = c->tallies[move].usec,
-				      .ranks = c->tallies[move].ranks };
-		c->tell(c->tell_data, &note);
-		c->tallies[move].ranks = (struct note_ranks){ 0 };
+		transition = (struct transition){ .kind = TRANSITION_RANKS,
+						  .usec = c->tallies[move].usec,
+						  .ranks = c->tallies[move].ranks };
+		c->tell(c->tell_data, &transition);
+		c->tallies[move].ranks = (struct rank_transition){ 0 };
 	}
 	if (c->jobs_untold)
 		tell_jobs(c);
 	if (c->confirmed)
-		c->confirmed = !c->tell(c->tell_data, &(struct note){ .kind = NOTE_CONFIRMED });
+		c->confirmed = !c->tell(c->tell_data,
+					&(struct transition){ .kind = TRANSITION_CONFIRMED });
 	return !c->jobs_untold && !c->confirmed;
 }

@@ -17,12 +17,12 @@ void watch_signalled(struct core *c, unsigned count, uint64_t now_usec)
 
 static void look_at(struct core *c, struct core_rank *r, uint64_t now_usec)
 {
-	bool held = grip_is_held(&r->grip);
-	enum grip_outcome outcome = grip_watch(&r->grip, &c->hands, now_usec);
+	bool held = sigstop_is_held(&r->sigstop);
+	enum sigstop_outcome outcome = sigstop_watch(&r->sigstop, &c->ops, now_usec);
 
 	tally_outcome(c, r, outcome, MOVE_LET_GO, now_usec);
 	c->round.confirmed |= outcome == OUTCOME_CONFIRMED || outcome == OUTCOME_NOT_STOPPED;
-	c->dirty |= held != grip_is_held(&r->grip) || outcome == OUTCOME_WOKEN;
+	c->dirty |= held != sigstop_is_held(&r->sigstop) || outcome == OUTCOME_WOKEN;
 }
 
 static void end_round(struct core *c, uint64_t now_usec)
@@ -31,8 +31,8 @@ static void end_round(struct core *c, uint64_t now_usec)
 	bool any = false;
 
 	for (unsigned i = 0; i < c->rank_end; i++) {
-		unconfirmed += grip_is_unconfirmed(&c->ranks[i].grip);
-		any |= grip_needs_watching(&c->ranks[i].grip);
+		unconfirmed += sigstop_is_unconfirmed(&c->ranks[i].sigstop);
+		any |= sigstop_needs_watching(&c->ranks[i].sigstop);
 	}
 	if (unconfirmed)
 		watch_signalled(c, unconfirmed, now_usec + CONFIRM_DELAY_USEC);
@@ -60,7 +60,8 @@ uint64_t watch_step(struct core *c, uint64_t now_usec)
 	while (c->round.next < c->rank_end && looks < SLICE) {
 		struct core_rank *r = &c->ranks[c->round.next++];
 
-		if (c->round.all ? grip_needs_watching(&r->grip) : grip_is_unconfirmed(&r->grip)) {
+		if (c->round.all ? sigstop_needs_watching(&r->sigstop)
+				 : sigstop_is_unconfirmed(&r->sigstop)) {
 			look_at(c, r, now_usec);
 			looks++;
 		}

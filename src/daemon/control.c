@@ -10,7 +10,7 @@
 #include "common/paths.h"
 #include "daemon/commands.h"
 #include "daemon/daemon.h"
-#include "daemon/resident.h"
+#include "runtime/memlock.h"
 
 /* For a client to send its request, and to take each part of the reply. */
 #define CLIENT_USEC (2 * USEC_PER_SEC)
@@ -50,7 +50,7 @@ static void drop(struct client *c)
 	close(c->fd);
 	free(c->buffer);
 	if (c->length > LONG_REPLY_SIZE)
-		resident_trim();
+		memlock_trim();
 	free(c);
 }
 

@@ -1,8 +1,6 @@
 /* What the main thread knows. Each member belongs to the module of the same name. */
 #pragma once
 
-#include "common/log.h"
-#include "common/timer.h"
 #include "daemon/fabric.h"
 #include "daemon/guard.h"
 #include "daemon/health.h"
@@ -11,6 +9,8 @@
 #include "daemon/reload.h"
 #include "daemon/roster.h"
 #include "discover/discover.h"
+#include "runtime/log.h"
+#include "runtime/timer.h"
 
 struct daemon {
 	sd_event *loop;

@@ -1,8 +1,8 @@
 #include "daemon/devices.h"
 
 #include "daemon/daemon.h"
-#include "daemon/resident.h"
 #include "ports/verbs.h"
+#include "runtime/memlock.h"
 
 #define RETRY_USEC (2 * USEC_PER_SEC)
 #define RETRY_AGAIN_USEC (60 * USEC_PER_SEC)
@@ -53,7 +53,7 @@ static void run_open(struct work *work)
 	struct errand *e = (struct errand *)work;
 
 	e->error = verbs_open(e->port.uverbs, &e->context);
-	resident_lock_libraries(); /* the first open loads the providers */
+	memlock_lock_libraries(); /* the first open loads the providers */
 }
 
 static void end_open(struct work *work)

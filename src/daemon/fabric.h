@@ -51,7 +51,7 @@ int fabric_init(struct daemon *d);
 void fabric_rescan(struct daemon *d);
 void fabric_rescan_within(struct daemon *d, uint64_t span_usec);
 
-/* After NOTE_TROUBLE. */
+/* After TRANSITION_TROUBLE. */
 void fabric_on_trouble(struct daemon *d);
 
 /* The slot of a port that is or was there; an empty slot is given the name. -1: no room. */

@@ -5,17 +5,17 @@
 #include <sys/eventfd.h>
 
 #include "common/clock.h"
-#include "common/thread.h"
 #include "common/util.h"
 #include "daemon/guard-internal.h"
 #include "ports/sysfs.h"
 #include "ports/verbs.h"
+#include "runtime/thread.h"
 
 #define OUTAGE_POLL_USEC (250 * USEC_PER_MSEC)
 #define RETELL_USEC (100 * USEC_PER_MSEC)
 #define DRAIN_MAX 100000 /* a device that never stops talking must not hold up the timers */
 
-static bool tell(void *data, const struct note *note)
+static bool tell(void *data, const struct transition *note)
 {
 	struct guard *g = data;
 
@@ -25,7 +25,7 @@ static bool tell(void *data, const struct note *note)
 		g->ring_usec = g->core.confirm_usec == USEC_NEVER ? 0 : g->core.confirm_usec;
 	if (write(g->notes[1], note, sizeof(*note)) == sizeof(*note))
 		return true;
-	if (note->kind == NOTE_PORT || note->kind == NOTE_RANKS)
+	if (note->kind == TRANSITION_PORT || note->kind == TRANSITION_RANKS)
 		g->lost_notes++;
 	return false;
 }
@@ -138,9 +138,9 @@ static uint64_t tell_all(struct guard *g, uint64_t now_usec)
 	bool told = !g->configured || core_tell(&g->core);
 
 	if (g->trouble_untold)
-		g->trouble_untold = !tell(g, &(struct note){ .kind = NOTE_TROUBLE });
+		g->trouble_untold = !tell(g, &(struct transition){ .kind = TRANSITION_TROUBLE });
 	if (now_usec >= g->heartbeat_usec) {
-		tell(g, &(struct note){ .kind = NOTE_HEARTBEAT });
+		tell(g, &(struct transition){ .kind = TRANSITION_HEARTBEAT });
 		g->heartbeat_usec = now_usec + g->heartbeat_period_usec;
 	}
 	/* After the confirmations, so that one sweep serves them and the outage alike. */
@@ -246,13 +246,13 @@ int guard_start(struct ledger_file *ledger, unsigned status_slots, uint64_t hear
 {
 	/* So large that it is mapped afresh, and only the slots in use take memory. */
 	struct guard *g = *out = calloc(1, sizeof(*g));
-	struct hands hands;
+	struct rank_ops ops;
 	int r;
 
 	if (!g)
 		return -ENOMEM;
-	hands = ranks_init(&g->ranks, ledger, status_slots);
-	core_init(&g->core, &hands, tell, g);
+	ops = ranks_init(&g->ranks, ledger, status_slots);
+	core_init(&g->core, &ops, tell, g);
 	g->poll_interval_usec = g->poll_period_usec = g->poll_usec = g->ring_usec = USEC_NEVER;
 	g->heartbeat_period_usec = heartbeat_usec;
 	g->heartbeat_usec = usec_add(clock_now_usec(), heartbeat_usec);
@@ -279,7 +279,7 @@ int guard_bell_fd(const struct guard *g)
 	return g->bell_fd;
 }
 
-size_t guard_read_notes(struct guard *g, struct note *notes, size_t count)
+size_t guard_read_notes(struct guard *g, struct transition *notes, size_t count)
 {
 	ssize_t n = read(g->notes[0], notes, count * sizeof(*notes));
 

@@ -9,13 +9,14 @@
 
 #include "core/core.h"
 #include "ranks/ranks.h"
+#include "settings/settings.h"
 
 #define GUARD_PRIORITY 10 /* above every job, and below the kernel's interrupt threads */
 
 struct guard;
 struct ibv_context;
 
-/* status_slots: as for ranks_init(). heartbeat_usec: how often to send NOTE_HEARTBEAT, or
+/* status_slots: as for ranks_init(). heartbeat_usec: how often to send TRANSITION_HEARTBEAT, or
  * USEC_NEVER. */
 int guard_start(struct ledger_file *ledger, unsigned status_slots, uint64_t heartbeat_usec,
 		struct guard **out);
@@ -26,7 +27,7 @@ int guard_priority_error(const struct guard *g);
 /* An eventfd, raised when notes wait and any ranks just signalled have had time to comply. */
 int guard_bell_fd(const struct guard *g);
 /* Never blocks, and need not wait for the bell. Returns how many it read. */
-size_t guard_read_notes(struct guard *g, struct note *notes, size_t count);
+size_t guard_read_notes(struct guard *g, struct transition *notes, size_t count);
 /* How many found no room since the last call. */
 unsigned guard_lost_notes(struct guard *g);
 
@@ -60,7 +61,7 @@ void guard_listen(struct guard *g, unsigned slot, struct ibv_context *device, po
 /* The ports that ranks use. While one is not listened to, they are polled whatever the settings. */
 void guard_use_ports(struct guard *g, portset ports);
 
-/* After NOTE_TROUBLE: the ports that it has given up, with their ranks resumed. */
+/* After TRANSITION_TROUBLE: the ports that it has given up, with their ranks resumed. */
 void guard_take_trouble(struct guard *g, portset *unreadable, portset *failed);
 
 /* Resumes every rank. The thread then does nothing but answer calls. */

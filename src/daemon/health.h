@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/link.h"
+#include "settings/settings.h"
 
 struct daemon;
 

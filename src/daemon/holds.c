@@ -24,7 +24,7 @@ static unsigned count_held(const struct core *core)
 	unsigned held = 0;
 
 	for (unsigned i = 0; i < core->rank_end; i++)
-		held += grip_is_held(&core->ranks[i].grip);
+		held += sigstop_is_held(&core->ranks[i].sigstop);
 	return held;
 }
 
@@ -167,18 +167,18 @@ static void call_process(void *data, const struct process *p)
 
 	if (call->job != WHOLE_NODE && jobs_find(call->daemon, p->findings.job) != call->job)
 		return;
-	if (r ? r->grip.state == GRIP_GONE : !verdict_is_unprotected(p->findings.verdict))
+	if (r ? r->sigstop.state == SIGSTOP_GONE : !verdict_is_unprotected(p->findings.verdict))
 		return;
-	if (r && (r->grip.state == GRIP_STOPPED || r->grip.state == GRIP_THEIRS)) {
+	if (r && (r->sigstop.state == SIGSTOP_STOPPED || r->sigstop.state == SIGSTOP_THEIRS)) {
 		call->stopped++;
 		return;
 	}
 	if (r) {
-		call->pending += r->grip.state == GRIP_STOPPING;
+		call->pending += r->sigstop.state == SIGSTOP_STOPPING;
 		reason = daemon_mode(call->daemon) == MODE_OBSERVE ? "observe mode signals nobody"
-			 : grip_is_held(&r->grip)        ? "frozen, or in an uninterruptible wait"
-			 : r->grip.state == GRIP_REFUSED ? "the kernel refused the signal"
-			 : r->grip.state == GRIP_TRACED  ? "a debugger is attached"
+			 : sigstop_is_held(&r->sigstop) ? "frozen, or in an uninterruptible wait"
+			 : r->sigstop.state == SIGSTOP_REFUSED ? "the kernel refused the signal"
+			 : r->sigstop.state == SIGSTOP_TRACED  ? "a debugger is attached"
 			 : r->on_hold || r->waits_for ? "woken by someone else; in its wake_grace"
 						      : "the hold is already over";
 	}

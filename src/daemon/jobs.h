@@ -1,7 +1,8 @@
 /* The jobs we know, by the index that the core knows them by, and each one's account. */
 #pragma once
 
-#include "core/note.h"
+#include "common/portname.h"
+#include "core/transition.h"
 
 struct daemon;
 

@@ -13,9 +13,9 @@
 #include "daemon/holds.h"
 #include "daemon/notes.h"
 #include "daemon/publish.h"
-#include "daemon/resident.h"
 #include "daemon/rules.h"
 #include "daemon/totals.h"
+#include "runtime/memlock.h"
 
 static const char usage[] =
 	"Usage: psm-quiesced [--config FILE] [--check-config]\n"
@@ -35,7 +35,7 @@ static void on_swept(void *data)
 {
 	struct daemon *d = data;
 
-	resident_trim();
+	memlock_trim();
 	control_wake(d);
 	if (d->ready)
 		return;
@@ -183,7 +183,7 @@ static int run(const char *path)
 
 	if (bad_settings)
 		log_error("%s", error);
-	budget = resident_prepare();
+	budget = memlock_prepare();
 	if ((r = sd_event_new(&d->loop)) < 0 || (r = take_signals(d)) < 0 ||
 	    (r = log_start()) < 0) {
 		log_errno(r, "Cannot start");

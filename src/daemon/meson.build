@@ -4,6 +4,6 @@ psm_quiesced = executable(
   'commands.c', 'control.c', 'devices.c', 'events.c', 'fabric.c', 'guard.c',
   'guard-orders.c', 'health.c',
   'history.c', 'holds.c', 'jobs.c', 'main.c', 'metrics.c', 'notes.c', 'publish.c', 'reload.c',
-  'reports.c', 'request.c', 'resident.c', 'roster.c', 'rules.c', 'snapshot.c', 'totals.c',
+  'reports.c', 'request.c', 'roster.c', 'rules.c', 'snapshot.c', 'totals.c',
   dependencies: [core, discover, ports, ranks, runtime, jansson],
   link_args: '-Wl,-z,now', install: true, install_dir: get_option('sbindir'))

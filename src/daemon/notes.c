@@ -57,13 +57,13 @@ static const struct wording {
 				  .pids = true },
 };
 
-static void tell_ranks(struct daemon *d, const struct note_ranks *n, uint64_t usec)
+static void tell_ranks(struct daemon *d, const struct rank_transition *n, uint64_t usec)
 {
 	const struct wording *w = &wordings[n->move];
 	json_t *jobs = events_job_list(d, n->jobs);
 	json_t *fields = json_pack("{s:i, s:o, s:b, s:b}", "count", (int)n->count, "jobs", jobs,
 				   "observed", n->observed, "drill", n->drill);
-	char ports[PORT_LIST_SIZE], whose[JOB_ID_SIZE + 16] = "", pids[16 * NOTE_PIDS] = "";
+	char ports[PORT_LIST_SIZE], whose[JOB_ID_SIZE + 16] = "", pids[16 * TRANSITION_PIDS] = "";
 	int used = 0;
 
 	if (!fields)
@@ -73,11 +73,12 @@ static void tell_ranks(struct daemon *d, const struct note_ranks *n, uint64_t us
 			 json_string_value(json_array_get(jobs, 0)));
 	else if (json_array_size(jobs) > 1)
 		snprintf(whose, sizeof(whose), " of %zu jobs", json_array_size(jobs));
-	for (unsigned i = 0; w->pids && i < MIN(n->count, NOTE_PIDS); i++)
+	for (unsigned i = 0; w->pids && i < MIN(n->count, TRANSITION_PIDS); i++)
 		used += snprintf(pids + used, sizeof(pids) - used, "%s%d", i ? " " : " (PID ",
 				 n->pids[i]);
 	if (used)
-		snprintf(pids + used, sizeof(pids) - used, n->count > NOTE_PIDS ? " ...)" : ")");
+		snprintf(pids + used, sizeof(pids) - used,
+			 n->count > TRANSITION_PIDS ? " ...)" : ")");
 
 	events_emit(d, w->event, usec, fields, "%s %u rank%s%s%s: %s%s%s",
 		    n->observed ? w->observed_verb : w->verb, n->count, n->count == 1 ? "" : "s",
@@ -85,9 +86,9 @@ static void tell_ranks(struct daemon *d, const struct note_ranks *n, uint64_t us
 		    n->drill ? " (drill)" : "");
 }
 
-static void on_ranks(struct daemon *d, const struct note *note)
+static void on_ranks(struct daemon *d, const struct transition *note)
 {
-	const struct note_ranks *n = &note->ranks;
+	const struct rank_transition *n = &note->ranks;
 
 	tell_ranks(d, n, note->usec);
 	/* The core leaves these alone until it hears of them again, as exempt or as ranks. */
@@ -98,27 +99,27 @@ static void on_ranks(struct daemon *d, const struct note *note)
 		discover_sweep(d->discover, SWEEP_LAZY);
 }
 
-static void on_note(struct daemon *d, const struct note *note)
+static void on_note(struct daemon *d, const struct transition *note)
 {
 	switch (note->kind) {
-	case NOTE_PORT:
+	case TRANSITION_PORT:
 		health_on_news(d, note->index, &note->port);
 		if (note->port.from == PORT_ACTIVE && note->port.to != PORT_ACTIVE)
 			discover_sweep(d->discover, SWEEP_PROMPT);
 		break;
-	case NOTE_RANKS:
+	case TRANSITION_RANKS:
 		on_ranks(d, note);
 		break;
-	case NOTE_JOB:
+	case TRANSITION_JOB:
 		jobs_set_state(d, note->index, &note->job, note->usec);
 		break;
-	case NOTE_CONFIRMED:
+	case TRANSITION_CONFIRMED:
 		discover_sweep(d->discover, SWEEP_PROMPT);
 		return;
-	case NOTE_TROUBLE:
+	case TRANSITION_TROUBLE:
 		fabric_on_trouble(d);
 		return;
-	case NOTE_HEARTBEAT:
+	case TRANSITION_HEARTBEAT:
 		/* From here and nowhere else, so that it vouches for both threads. */
 		sd_notify(0, "WATCHDOG=1");
 		return;
@@ -128,7 +129,7 @@ static void on_note(struct daemon *d, const struct note *note)
 
 void notes_drain(struct daemon *d)
 {
-	struct note notes[16];
+	struct transition notes[16];
 	unsigned lost;
 	size_t n;
 

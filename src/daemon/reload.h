@@ -1,7 +1,7 @@
 /* The settings in force, and reading them again on a worker: the file or NSS may be away. */
 #pragma once
 
-#include "common/settings.h"
+#include "settings/settings.h"
 
 struct daemon;
 

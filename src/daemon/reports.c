@@ -59,11 +59,11 @@ static json_t *job_id(const struct daemon *d, unsigned job)
 
 static enum standing standing_of(const struct daemon *d, const struct core_rank *r)
 {
-	enum phase phase = r->grip.memory.cycle.phase;
+	enum phase phase = r->sigstop.memory.cycle.phase;
 
-	if (grip_is_held(&r->grip))
+	if (sigstop_is_held(&r->sigstop))
 		return STANDING_STOPPED;
-	if (r->grip.state == GRIP_THEIRS)
+	if (r->sigstop.state == SIGSTOP_THEIRS)
 		return STANDING_THEIRS;
 	if (r->wanted)
 		return daemon_mode(d) == MODE_OBSERVE ? STANDING_WOULD_STOP : STANDING_UNSTOPPABLE;
@@ -185,7 +185,7 @@ static json_t *describe_jobs(const struct daemon *d, const struct snapshot *s)
 			row->standing = standing_of(d, r);
 			row->example = r;
 		}
-		row->stopped += grip_is_held(&r->grip);
+		row->stopped += sigstop_is_held(&r->sigstop);
 	}
 	for (unsigned i = 0; rows && i < d->jobs.end; i++)
 		if (rows[i].example)
@@ -202,7 +202,7 @@ static void list_rank(void *data, const struct process *p)
 	if (r && r->placed)
 		json_array_append_new(l->list, json_pack("{s:i, s:o, s:b}", "pid", r->pid, "job",
 							 job_id(l->daemon, r->job), "stopped",
-							 grip_is_held(&r->grip)));
+							 sigstop_is_held(&r->sigstop)));
 }
 
 static json_t *list_warnings(const struct daemon *d, bool privileged)
@@ -274,8 +274,9 @@ static void list_process(void *data, const struct process *p)
 		json_pack("{s:i, s:I, s:o, s:o, s:s, s:s?, s:o, s:b, s:b, s:s?, s:s?, s:s?}", "pid",
 			  p->pid, "uid", (json_int_t)f->uid, "name", reports_name(p), "job",
 			  job < 0 ? json_string(f->job) : job_id(l->daemon, job), "node", f->node,
-			  "library", f->library, "ports", reports_port_list(l->daemon, f->ports),
-			  "rank", r != NULL, "stopped", r && grip_is_held(&r->grip), "state",
+			  "library", library_name(f->traits.library), "ports",
+			  reports_port_list(l->daemon, f->ports), "rank", r != NULL, "stopped",
+			  r && sigstop_is_held(&r->sigstop), "state",
 			  r ? standing_names[standing_of(l->daemon, r)] : NULL, "cause",
 			  cause_of(r), "reason", verdict_reason(f->verdict)));
 }

@@ -1,9 +1,9 @@
 #include "daemon/roster.h"
 
-#include "common/proc.h"
 #include "daemon/daemon.h"
 #include "daemon/devices.h"
 #include "daemon/publish.h"
+#include "ranks/proc.h"
 
 #define BATCH_MAX 256
 
@@ -155,7 +155,7 @@ bool roster_on_rank(void *data, struct process *p)
 				   p->handle,
 				   f->start_ticks,
 				   { p->pid, proc_start_usec(f->start_ticks), s->ports, s->job,
-				     .rescue = d->ledger.file->in_doubt } });
+				     f->traits, .rescue = d->ledger.file->in_doubt } });
 	return true;
 }
 

@@ -17,7 +17,7 @@ static void copy(struct core *core, struct ranks *ranks, void *data, uint64_t no
 		s->ports[slot] = core->links[slot].memory;
 
 	for (const struct core_rank *r = core->ranks; r < core->ranks + core->rank_end; r++) {
-		s->stopped += grip_is_held(&r->grip);
+		s->stopped += sigstop_is_held(&r->sigstop);
 		s->counted[core_rank_cause(r)] += r->wanted && core_rank_counts_as_stopped(core, r);
 	}
 	s->rank_end = MIN(s->rank_end, core->rank_end);

@@ -2,9 +2,9 @@
 #include <search.h>
 #include <string.h>
 
-#include "common/log.h"
-#include "common/proc.h"
 #include "discover/internal.h"
+#include "ranks/proc.h"
+#include "runtime/log.h"
 
 /*
  * The kernel announces an open before the descriptor is in /proc, and PSM3 makes its queue pair
@@ -154,7 +154,7 @@ static bool take_findings(struct discover *d, struct tracked *e, const struct in
 static void follow_opener(struct discover *d, struct tracked *e, bool changed)
 {
 	const struct findings *f = &e->process.findings;
-	bool may_be_psm3 = f->has_uverbs && (!f->library || f->is_psm3);
+	bool may_be_psm3 = f->has_uverbs && (!f->traits.library || f->is_psm3);
 
 	if (changed && !may_be_psm3 && !e->again)
 		e->rechecks = MAX(e->rechecks, SHORT_RECHECKS - LAST_RECHECKS);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/workers.h"
 #include "discover/inspect.h"
+#include "runtime/workers.h"
 
 struct process {
 	pid_t pid;

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "common/file.h"
-#include "common/proc.h"
 #include "common/util.h"
 #include "discover/job.h"
+#include "ranks/proc.h"
 
 #define FIRST_USER_UID 1000
 

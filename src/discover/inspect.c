@@ -7,20 +7,20 @@
 #include <sys/sysmacros.h>
 
 #include "common/file.h"
-#include "common/proc.h"
 #include "common/util.h"
 #include "discover/exempt.h"
 #include "discover/psm3.h"
+#include "ranks/proc.h"
 
 static void count_node(const struct node *node, struct findings *f)
 {
-	if (!f->node[0] || (!f->library && node->kind != NODE_UVERBS))
+	if (!f->node[0] || (!f->traits.library && node->kind != NODE_UVERBS))
 		COPY_STRING(f->node, node->path);
 	if (node->kind == NODE_UVERBS) {
 		f->has_uverbs = true;
 		return;
 	}
-	f->library = node->kind == NODE_HFI1 ? "PSM2/OPX" : "PSM1";
+	f->traits.library = node->kind == NODE_HFI1 ? LIBRARY_PSM2 : LIBRARY_PSM1;
 	f->ports |= node->ports;
 }
 
@@ -79,7 +79,7 @@ static int find_nodes(int dir, const struct rules *rules, struct findings *f)
 		rest = more;
 		rest[rest_count++] = (int)strtol(entry->d_name, NULL, 10);
 	}
-	for (int i = f->library ? rest_count : 0; i < rest_count; i++) {
+	for (int i = f->traits.library ? rest_count : 0; i < rest_count; i++) {
 		snprintf(text, sizeof(text), "%d", rest[i]);
 		match_file(dirfd(files), text, rules, f);
 	}
@@ -134,7 +134,7 @@ static int check_psm3(const struct inspection *i, int thread, struct findings *f
 		return r;
 	f->verdict = VERDICT_RANK;
 	f->is_psm3 = true;
-	f->library = "PSM3";
+	f->traits.library = LIBRARY_PSM3;
 	f->ports = ports;
 	return 0;
 }
@@ -159,7 +159,7 @@ static int examine(struct inspection *i, struct findings *f)
 	f->start_ticks = stat.start_ticks;
 	memcpy(f->name, stat.name, sizeof(f->name));
 	f->verdict = VERDICT_RANK;
-	if (!f->library && (r = check_psm3(i, thread, f)) < 0)
+	if (!f->traits.library && (r = check_psm3(i, thread, f)) < 0)
 		return r;
 	if ((r = exempt_check(thread, i->pid, &stat, i->rules->settings, f)) < 0)
 		return r;

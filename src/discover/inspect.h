@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/proctext.h"
-#include "common/settings.h"
 #include "discover/nodes.h"
+#include "settings/settings.h"
 
 enum verdict {
 	VERDICT_NO_NODE,
@@ -35,7 +35,7 @@ struct findings {
 	uid_t uid;
 	uint64_t start_ticks;
 	portset ports;
-	const char *library; /* "PSM1" and so on, or NULL */
+	struct rank_traits traits;
 	char node[NODE_PATH_SIZE];
 	char name[PROC_NAME_SIZE]; /* any bytes */
 	char job[JOB_ID_SIZE];

@@ -2,10 +2,10 @@
  */
 #pragma once
 
-#include "common/timer.h"
 #include "common/util.h"
 #include "discover/discover.h"
 #include "discover/openers.h"
+#include "runtime/timer.h"
 
 /* Rules, and the inspections that are using them. */
 struct rules_use {

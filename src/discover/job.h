@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "common/limits.h"
-#include "common/settings.h"
+#include "settings/settings.h"
 
 /*
  * Finds the scheduler job, matching from the root of the hierarchy so that a user who may make

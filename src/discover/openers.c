@@ -5,8 +5,8 @@
 #include <sys/fanotify.h>
 #include <sys/inotify.h>
 
-#include "common/log.h"
-#include "common/timer.h"
+#include "runtime/log.h"
+#include "runtime/timer.h"
 
 #ifndef FAN_REPORT_FID
 #define FAN_REPORT_FID 0x200 /* Linux 5.1 */

@@ -10,8 +10,8 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "common/proc.h"
 #include "common/util.h"
+#include "ranks/proc.h"
 
 struct pair {
 	pid_t process;

@@ -1,7 +1,7 @@
 /* Sweeps of /proc: each process is its own piece of work, so one that is stuck holds up no other.
  */
-#include "common/log.h"
 #include "discover/internal.h"
+#include "runtime/log.h"
 
 #define BACKLOG 256
 #define STUCK_USEC (250 * USEC_PER_MSEC)

@@ -13,7 +13,7 @@
 #include <stddef.h>
 
 #include "common/limits.h"
-#include "common/stored.h"
+#include "core/stored.h"
 
 #define LEDGER_MAGIC "psm-quiesce\n"
 #define LEDGER_FORMAT 1

@@ -1,3 +1,3 @@
 ranks = declare_dependency(
   dependencies: common,
-  link_with: static_library('ranks', 'ledger.c', 'ranks.c', dependencies: common))
+  link_with: static_library('ranks', 'ledger.c', 'proc.c', 'ranks.c', dependencies: common))

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
-#include "common/proc.h"
 #include "common/util.h"
+#include "ranks/proc.h"
 
 /* Death can come between any two stores, so the compiler must keep them in order. */
 #define IN_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST)
@@ -132,13 +132,13 @@ static int read_threads(void *data, unsigned slot)
 	return result;
 }
 
-struct hands ranks_init(struct ranks *r, struct ledger_file *ledger, unsigned status_slots)
+struct rank_ops ranks_init(struct ranks *r, struct ledger_file *ledger, unsigned status_slots)
 {
 	r->ledger = ledger;
 	r->status_slots = status_slots;
 	r->spare_fds[0] = r->spare_fds[1] = -1;
 	take_spares(r);
-	return (struct hands){ record, send_signal, read_status, read_threads, r };
+	return (struct rank_ops){ record, send_signal, read_status, read_threads, r };
 }
 
 void ranks_enter(struct ranks *r, unsigned slot, pid_t pid, uint64_t start_ticks, int handle)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "common/hands.h"
+#include "core/rank-ops.h"
 #include "ranks/ledger.h"
 
 struct ranks {
@@ -15,10 +15,10 @@ struct ranks {
 };
 
 /*
- * Returns the hands that act on these ranks. While a rank in one of the first status_slots is held,
+ * Returns the ops that act on these ranks. While a rank in one of the first status_slots is held,
  * its status file is kept open: opening it would be a quarter of the time that a resume takes.
  */
-struct hands ranks_init(struct ranks *r, struct ledger_file *ledger, unsigned status_slots);
+struct rank_ops ranks_init(struct ranks *r, struct ledger_file *ledger, unsigned status_slots);
 
 /* Enters a process in a free slot. The handle, from proc_pin(), stays the caller's to close. */
 void ranks_enter(struct ranks *r, unsigned slot, pid_t pid, uint64_t start_ticks, int handle);

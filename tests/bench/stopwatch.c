@@ -22,8 +22,8 @@
 #include "common/clock.h"
 #include "common/paths.h"
 #include "common/util.h"
+#include "harness/standin/verbs.h"
 #include "ranks/ledger.h"
-#include "standin/verbs.h"
 
 #define NODE "/dev/hfi1_0"
 #define STATE "/sys/class/infiniband/hfi1_0/ports/1/state"
@@ -169,7 +169,7 @@ int main(int argc, char **argv)
 	char line[64];
 
 	if (argc != 4 || access("/run/sandbox", F_OK) < 0)
-		errx(2, "usage: tests/sandbox stopwatch RANKS FILES SPINNERS");
+		errx(2, "usage: tests/harness/sandbox stopwatch RANKS FILES SPINNERS");
 	count = (int)strtol(argv[1], NULL, 10);
 	ranks = calloc(count + 1, sizeof(*ranks));
 	if (!ranks)

@@ -55,7 +55,7 @@ static int read_threads(void *data, unsigned slot)
 	return THREADS_RUNNING;
 }
 
-static bool tell(void *data, const struct note *note)
+static bool tell(void *data, const struct transition *transition)
 {
 	return true;
 }
@@ -106,12 +106,12 @@ static void run_with_ports(enum port_state state, uint64_t span_usec)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	const struct hands hands = { record, send_signal, read_status, read_threads, NULL };
+	const struct rank_ops ops = { record, send_signal, read_status, read_threads, NULL };
 
 	load(data, size);
 	now_usec = START_USEC;
 	memset(&core, 0, offsetof(struct core, ranks[RANKS]));
-	core_init(&core, &hands, tell, NULL);
+	core_init(&core, &ops, tell, NULL);
 	core_configure(&core, &timing, MODE_ENFORCE, now_usec);
 	for (unsigned port = 0; port < PORTS; port++) {
 		core_port_add(&core, port, &file.ports[port].memory, now_usec);

@@ -4,7 +4,7 @@ if get_option('fuzz')
     'request': [common, jansson, declare_dependency(sources: '../../src/daemon/request.c')],
     'ledger': [core, ranks],
     'proctext': [common],
-    'settings': [common],
+    'settings': [settings],
     'timespan': [common],
   }
     executable('fuzz-' + name, name + '.c', dependencies: deps, link_args: '-fsanitize=fuzzer')

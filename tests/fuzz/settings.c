@@ -6,9 +6,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "common/settings-private.h"
 #include "common/text.h"
 #include "common/timespan.h"
+#include "settings/private.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

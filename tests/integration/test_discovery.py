@@ -28,7 +28,7 @@ def test_rank_from_before_the_daemon_is_known_when_it_is_ready(node: Node, hfi: 
     rank = node.rank(known=False)
     node.start()
     assert "1 ranks known" in node.daemon.output()
-    assert node.processes()[rank.pid]["library"] == "PSM2/OPX"
+    assert node.processes()[rank.pid]["library"] == "PSM2"
 
 
 def test_only_the_ranks_of_the_unit_that_failed_are_stopped(node: Node) -> None:

@@ -101,13 +101,13 @@ ring.finish()
 
 say("a process that holds the stand-in /dev/hfi1_0")
 holder = spawn("sleep infinity 3<>/dev/hfi1_0")
-judge([holder.pid], library="PSM2/OPX")
+judge([holder.pid], library="PSM2")
 holder.kill()
 
 say("the same as root: in a scope, and in a service")
 as_root = ["sh", "-c", "exec sleep infinity 3<>/dev/hfi1_0"]
 in_scope = subprocess.Popen(["systemd-run", "-q", "--scope", *as_root])
 in_service = subprocess.Popen(as_root)
-judge([in_scope.pid], library="PSM2/OPX")
+judge([in_scope.pid], library="PSM2")
 check(ask(f"ps {in_service.pid}")["processes"][0]["reason"] == "exempt: a system service",
       "the one in a service is exempt")

@@ -1,4 +1,4 @@
-/* Drives the core as src/daemon/guard.c and roster.c do, with hands that can be interrupted. */
+/* Drives the core as src/daemon/guard.c and roster.c do, with ops that can be interrupted. */
 #include <setjmp.h>
 #include <string.h>
 
@@ -16,7 +16,7 @@ static void maybe_crash(void)
 		_longjmp(death, 1);
 }
 
-/* Every call of the hands takes time, in which anything can happen. */
+/* Every call of the ops takes time, in which anything can happen. */
 static struct process *enter_call(unsigned slot)
 {
 	struct process *p = slot < SIM_SLOTS ? sim.ledger.ranks[slot].process : NULL;
@@ -95,9 +95,9 @@ static int read_threads(void *data, unsigned slot)
 	return highest;
 }
 
-static const struct hands hands = { record, send_signal, read_status, read_threads, NULL };
+static const struct rank_ops ops = { record, send_signal, read_status, read_threads, NULL };
 
-static bool tell(void *data, const struct note *note)
+static bool tell(void *data, const struct transition *transition)
 {
 	return !one_in(8);
 }
@@ -190,10 +190,10 @@ static void place(struct process *p)
 	p->placed = true;
 	p->placed_ports = ports;
 	bounds_note_clear();
-	core_rank_place(
-		&core, p->slot,
-		&(struct core_place){ p->pid, p->born_usec, ports, p->job, sim.ledger.in_doubt },
-		sim.now_usec);
+	core_rank_place(&core, p->slot,
+			&(struct core_place){ p->pid, p->born_usec, ports, p->job,
+					      .rescue = sim.ledger.in_doubt },
+			sim.now_usec);
 }
 
 static void sweep(void)
@@ -224,7 +224,7 @@ static void take_over_ledger(bool adopt)
 {
 	for (unsigned slot = 0; slot < SIM_SLOTS; slot++) {
 		struct entry e = sim.ledger.ranks[slot];
-		struct grip grip = { e.memory, .state = GRIP_STOPPED, .slot = slot };
+		struct sigstop sigstop = { e.memory, .state = SIGSTOP_STOPPED, .slot = slot };
 
 		if (e.process && e.process->task.reaped)
 			erase(e.process);
@@ -232,7 +232,7 @@ static void take_over_ledger(bool adopt)
 			core_rank_adopt(&core, slot, e.process->pid, &e.memory, e.held,
 					sim.now_usec);
 		else if (e.held)
-			grip_resume(&grip, &hands, sim.now_usec);
+			sigstop_resume(&sigstop, &ops, sim.now_usec);
 	}
 	bounds_check_all_resumed();
 }
@@ -240,7 +240,7 @@ static void take_over_ledger(bool adopt)
 static void start(void)
 {
 	memset(&core, 0, offsetof(struct core, ranks[SIM_SLOTS]));
-	core_init(&core, &hands, tell, NULL);
+	core_init(&core, &ops, tell, NULL);
 	sim.alive = true;
 	take_over_ledger(true);
 	core_configure(&core, &sim.timing, sim.mode, sim.now_usec);

@@ -6,7 +6,7 @@
 
 #include <signal.h>
 
-#include "common/hands.h"
+#include "core/rank-ops.h"
 
 #define KERNEL_THREADS 3
 

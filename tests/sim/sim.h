@@ -3,7 +3,7 @@
  *
  *   kernel.c   the signal rules
  *   world.c    links, processes, other people and the operator, at random
- *   host.c     what the daemon does around the core, and the hands
+ *   host.c     what the daemon does around the core, and the ops
  *   signals.c  the oracle for each signal: promises 1 to 3
  *   bounds.c   the oracle for who is stopped and for how long: promises 1 and 3 to 5
  *
@@ -13,7 +13,7 @@
 
 #include "common/timespan.h"
 #include "common/util.h"
-#include "core/note.h"
+#include "core/transition.h"
 #include "sim/kernel.h"
 
 #define SIM_PORTS 3
@@ -99,7 +99,7 @@ struct entry {
 
 struct sim {
 	uint64_t seed, random, now_usec, judged_usec;
-	unsigned meddling, crashing; /* chances in 1,000, between two calls of the hands */
+	unsigned meddling, crashing; /* chances in 1,000, between two calls of the ops */
 
 	struct process lives[SIM_LIVES];
 	unsigned life_count;

@@ -41,31 +41,32 @@ static int read_threads(void *data, unsigned slot)
 	return rig.ranks[slot].threads_error ?: (int)highest;
 }
 
-static bool tell(void *data, const struct note *note)
+static bool tell(void *data, const struct transition *transition)
 {
-	if (note->kind == NOTE_RANKS)
-		rig.moves[note->ranks.move] += note->ranks.count;
-	if (note->kind == NOTE_PORT) {
-		rig.news = note->port;
-		rig.bounces += note->port.bounces;
-		rig.stale_errors += note->port.stale_error;
+	if (transition->kind == TRANSITION_RANKS)
+		rig.moves[transition->ranks.move] += transition->ranks.count;
+	if (transition->kind == TRANSITION_PORT) {
+		rig.news = transition->port;
+		rig.bounces += transition->port.bounces;
+		rig.stale_errors += transition->port.stale_error;
 	}
 	return true;
 }
 
 static void new_core(void)
 {
-	static const struct hands hands = { record, send_signal, read_status, read_threads, NULL };
+	static const struct rank_ops ops = { record, send_signal, read_status, read_threads, NULL };
 
 	memset(&core, 0, sizeof(core));
-	core_init(&core, &hands, tell, NULL);
+	core_init(&core, &ops, tell, NULL);
 	configure(MODE_ENFORCE);
 }
 
 int rig_setup(void **state)
 {
 	rig = (struct rig){ &core,
-			    { 13 * SEC, 13 * SEC, USEC_NEVER, USEC_NEVER, 60 * SEC },
+			    { 13 * SEC, 13 * SEC, USEC_NEVER, USEC_NEVER,
+			      .wake_grace_usec = 60 * SEC },
 			    .now_usec = 1000 * SEC };
 	new_core();
 	for (unsigned port = 0; port < 3; port++) {

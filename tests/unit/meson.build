@@ -2,15 +2,15 @@ core_rig = declare_dependency(sources: files('core-rig.c'), dependencies: [core,
 
 foreach name, deps : {
   'core-cycle': [core_rig],
-  'core-grip': [core_rig],
+  'core-sigstop': [core_rig],
   'core-link': [core_rig],
   'job': [common, declare_dependency(sources: files('../../src/discover/job.c'))],
   'ledger': [ranks],
   'portname': [common],
   'proctext': [common],
   # The loader is built again, to find its installed file in the test's working directory.
-  'settings': [common, declare_dependency(
-    sources: files('../../src/common/settings-load.c'),
+  'settings': [settings, declare_dependency(
+    sources: files('../../src/settings/load.c'),
     compile_args: ['-UPSMQ_CONFIG_FILE', '-DPSMQ_CONFIG_FILE="installed.conf"',
                    '-DSHIPPED_CONF="@0@"'.format(meson.project_source_root() / 'conf')])],
   'text': [common],

@@ -34,7 +34,7 @@ static void a_requested_stop_is_confirmed_or_reported_within_a_bound(void **stat
 	elapse(900 * MS);
 	assert_int_equal(rig.moves[MOVE_NOT_STOPPED], 0);
 	for (int i = 1; i < RIG_RANKS; i++)
-		assert_int_equal(rig.core->ranks[i].grip.state, GRIP_STOPPED);
+		assert_int_equal(rig.core->ranks[i].sigstop.state, SIGSTOP_STOPPED);
 	elapse(200 * MS);
 	assert_int_equal(rig.moves[MOVE_NOT_STOPPED], 1);
 	elapse(10 * SEC);

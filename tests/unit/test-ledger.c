@@ -188,16 +188,16 @@ static void ranks_are_read_when_descriptors_have_run_out(void **state)
 	static struct ranks ranks;
 	struct proc_status status;
 	struct rlimit limit;
-	struct hands hands;
+	struct rank_ops ops;
 	int status_result, threads;
 
 	open_as(FORMAT_1_SIZE, LEDGER_SOUND);
-	hands = ranks_init(&ranks, ledger.file, 0);
+	ops = ranks_init(&ranks, ledger.file, 0);
 	ranks_enter(&ranks, 0, getpid(), 0, -1);
 	getrlimit(RLIMIT_NOFILE, &limit);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ ranks.spare_fds[1] + 1, limit.rlim_max });
-	status_result = hands.read_status(hands.data, 0, &status);
-	threads = hands.read_threads(hands.data, 0);
+	status_result = ops.read_status(ops.data, 0, &status);
+	threads = ops.read_threads(ops.data, 0);
 	setrlimit(RLIMIT_NOFILE, &limit);
 	assert_int_equal(status_result, 0);
 	assert_int_equal(threads, THREADS_RUNNING);

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "cmocka-all.h"
-#include "common/settings.h"
 #include "common/timespan.h"
 #include "common/util.h"
+#include "settings/settings.h"
 
 #ifndef SHIPPED_CONF
 #define SHIPPED_CONF "conf"

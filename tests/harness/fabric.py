@@ -1,4 +1,4 @@
-"""Simulated RDMA devices: their sysfs files, nodes and events. Works only inside tests/sandbox."""
+"""Simulated RDMA devices: their sysfs files, nodes and events. Works only inside tests/harness/sandbox."""
 
 import errno
 import os
@@ -32,7 +32,7 @@ OPENABLE = [os.makedev(1, minor) for minor in (7, 5, 8, 9)]
 
 def require_sandbox() -> None:
     if not Path("/run/sandbox").exists():
-        raise SystemExit("This signals processes as root; run it through tests/sandbox.")
+        raise SystemExit("This signals processes as root; run it through tests/harness/sandbox.")
 
 
 def overwrite(path: Path, text: str) -> None:
@@ -123,7 +123,7 @@ class Device:
         self.send(PORT_ACTIVE, port=port)
 
     def add_queue_pair(self, thread: int, kind: int = UD, port: int = 1) -> None:
-        """See tests/standin/rdma-netlink.c."""
+        """See tests/harness/standin/rdma-netlink.c."""
         with (EVENTS / "queue-pairs").open("a") as pairs:
             pairs.write(f"{self.name} {port} {thread} {kind}\n")
 

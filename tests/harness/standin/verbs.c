@@ -2,7 +2,7 @@
  * A stand-in for libibverbs, to be preloaded. Its devices are whatever the test has put in
  * /sys/class/infiniband_verbs, and their events come from a FIFO: see standin/verbs.h.
  */
-#include "standin/verbs.h"
+#include "harness/standin/verbs.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -120,7 +120,7 @@ def install() -> None:
     if BIN.exists():
         return
     BIN.mkdir()
-    for directory in ("src/daemon", "src/cli", "tests/standin"):
+    for directory in ("src/daemon", "src/cli", "tests/harness/standin"):
         for file in (BUILD / directory).iterdir():
             if file.is_file() and os.access(file, os.X_OK):
                 shutil.copy(file, BIN)
@@ -171,7 +171,7 @@ class Node:
         return self.children.pop(process.pid).wait(PATIENCE)
 
     def rank(self, *nodes: str, known: bool = True, **more: Any) -> Process:
-        """Starts tests/standin/rank.c; with known, waits until the daemon lists it."""
+        """Starts tests/harness/standin/rank.c; with known, waits until the daemon lists it."""
         rank = self.spawn(BIN / "rank", *(nodes or ["/dev/hfi1_0"]), **more)
         until(lambda: "ready" in rank.output(), "the rank to start")
         if known:

@@ -4,13 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/settings-private.h"
 #include "common/timespan.h"
-
-const char *mode_name(enum mode mode)
-{
-	return mode == MODE_OBSERVE ? "observe" : "enforce";
-}
+#include "settings/private.h"
 
 static int parse_mode(const struct settings_key *key, char *value, void *field,
 		      struct settings_cause *cause)

@@ -1,4 +1,4 @@
-#include "core/grip.h"
+#include "core/sigstop.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -43,11 +43,11 @@ static bool stop_is_pending(const struct proc_status *s)
  * Unless thorough, it spares the threads of a rank that has plainly not taken the signal yet, and
  * that no pending signal is about to make us resume.
  */
-static struct sight look(const struct grip *g, const struct hands *h, bool thorough)
+static struct sight look(const struct sigstop *g, const struct rank_ops *ops, bool thorough)
 {
 	struct proc_status s;
 	struct sight sight;
-	int threads, r = h->read_status(h->data, g->slot, &s);
+	int threads, r = ops->read_status(ops->data, g->slot, &s);
 
 	if (r < 0)
 		return unreadable(r, 0);
@@ -63,8 +63,8 @@ static struct sight look(const struct grip *g, const struct hands *h, bool thoro
 	} else if (!thorough && stop_is_pending(&s) && !(sight.pending & WAKING_SIGNALS)) {
 		threads = THREADS_RUNNING;
 	} else {
-		threads = h->read_threads(h->data, g->slot);
-		r = threads == THREADS_STOPPED ? h->read_status(h->data, g->slot, &s) : threads;
+		threads = ops->read_threads(ops->data, g->slot);
+		r = threads == THREADS_STOPPED ? ops->read_status(ops->data, g->slot, &s) : threads;
 		if (r < 0)
 			return unreadable(r, sight.pending);
 		sight.pending = s.shared_pending | s.thread_pending;
@@ -81,28 +81,28 @@ static struct sight look(const struct grip *g, const struct hands *h, bool thoro
 	return sight;
 }
 
-static enum grip_outcome settle(struct grip *g, const struct hands *h, enum grip_state state,
-				enum grip_outcome outcome)
+static enum sigstop_outcome settle(struct sigstop *g, const struct rank_ops *ops,
+				   enum sigstop_state state, enum sigstop_outcome outcome)
 {
 	g->state = state;
-	h->record(h->data, g->slot, &g->memory, grip_is_held(g));
+	ops->record(ops->data, g->slot, &g->memory, sigstop_is_held(g));
 	return outcome;
 }
 
-enum grip_outcome grip_stop(struct grip *g, const struct hands *h, uint64_t now_usec)
+enum sigstop_outcome sigstop_stop(struct sigstop *g, const struct rank_ops *ops, uint64_t now_usec)
 {
 	int r;
 
-	if (g->state != GRIP_FREE && g->state != GRIP_RESUMING)
+	if (g->state != SIGSTOP_FREE && g->state != SIGSTOP_RESUMING)
 		return OUTCOME_NONE;
 
 	/* Record first: if we die after the signal, our successor must know whom to resume. */
-	settle(g, h, GRIP_STOPPING, OUTCOME_NONE);
-	r = h->signal(h->data, g->slot, SIGSTOP);
+	settle(g, ops, SIGSTOP_STOPPING, OUTCOME_NONE);
+	r = ops->signal(ops->data, g->slot, SIGSTOP);
 	if (r == -ESRCH)
-		return settle(g, h, GRIP_GONE, OUTCOME_NONE);
+		return settle(g, ops, SIGSTOP_GONE, OUTCOME_NONE);
 	if (r < 0)
-		return settle(g, h, GRIP_REFUSED, OUTCOME_STOP_REFUSED);
+		return settle(g, ops, SIGSTOP_REFUSED, OUTCOME_STOP_REFUSED);
 	g->signalled_usec = now_usec;
 	return OUTCOME_DONE;
 }
@@ -111,15 +111,15 @@ enum grip_outcome grip_stop(struct grip *g, const struct hands *h, uint64_t now_
  * Even a rank that looks resumed, or dead, gets our SIGCONT. The cgroup v1 freezer hides a stop as
  * state D, and a rank dropped from the ledger on looks alone would thaw into T for good.
  */
-static enum grip_outcome let_go(struct grip *g, const struct hands *h, struct sight sight,
-				uint64_t now_usec)
+static enum sigstop_outcome let_go(struct sigstop *g, const struct rank_ops *ops,
+				   struct sight sight, uint64_t now_usec)
 {
 	bool suspended = sight.pending & PROC_SIGNAL_BIT(SIGTSTP);
-	enum grip_outcome outcome = OUTCOME_DONE;
+	enum sigstop_outcome outcome = OUTCOME_DONE;
 	int r;
 
 	if (sight.as == SEEN_STOPPED_TWICE)
-		return settle(g, h, GRIP_THEIRS, OUTCOME_THEIRS);
+		return settle(g, ops, SIGSTOP_THEIRS, OUTCOME_THEIRS);
 
 	if (sight.as == SEEN_TRACED)
 		outcome = OUTCOME_TRACED;
@@ -129,101 +129,105 @@ static enum grip_outcome let_go(struct grip *g, const struct hands *h, struct si
 		outcome = OUTCOME_SIGNALLED;
 	if (outcome == OUTCOME_WOKEN || outcome == OUTCOME_SIGNALLED) {
 		g->memory.woken_usec = now_usec;
-		h->record(h->data, g->slot, &g->memory, true);
+		ops->record(ops->data, g->slot, &g->memory, true);
 	}
 
-	r = h->signal(h->data, g->slot, SIGCONT);
+	r = ops->signal(ops->data, g->slot, SIGCONT);
 	if (r == -ESRCH || sight.as == SEEN_GONE)
-		return settle(g, h, GRIP_GONE, OUTCOME_NONE);
+		return settle(g, ops, SIGSTOP_GONE, OUTCOME_NONE);
 	if (r < 0)
-		return settle(g, h, GRIP_STUCK,
-			      g->state == GRIP_STUCK ? OUTCOME_NONE : OUTCOME_RESUME_REFUSED);
+		return settle(g, ops, SIGSTOP_STUCK,
+			      g->state == SIGSTOP_STUCK ? OUTCOME_NONE : OUTCOME_RESUME_REFUSED);
 	/* SIGCONT has just discarded it. */
 	if (suspended)
-		h->signal(h->data, g->slot, SIGTSTP);
+		ops->signal(ops->data, g->slot, SIGTSTP);
 
 	if (outcome == OUTCOME_TRACED)
-		return settle(g, h, GRIP_TRACED, outcome);
-	return settle(g, h, suspended ? GRIP_FREE : GRIP_RESUMING, outcome);
+		return settle(g, ops, SIGSTOP_TRACED, outcome);
+	return settle(g, ops, suspended ? SIGSTOP_FREE : SIGSTOP_RESUMING, outcome);
 }
 
-enum grip_outcome grip_resume(struct grip *g, const struct hands *h, uint64_t now_usec)
+enum sigstop_outcome sigstop_resume(struct sigstop *g, const struct rank_ops *ops,
+				    uint64_t now_usec)
 {
-	return grip_is_held(g) ? let_go(g, h, look(g, h, true), now_usec) : OUTCOME_NONE;
+	return sigstop_is_held(g) ? let_go(g, ops, look(g, ops, true), now_usec) : OUTCOME_NONE;
 }
 
-static enum grip_outcome watch_held(struct grip *g, const struct hands *h, uint64_t now_usec)
+static enum sigstop_outcome watch_held(struct sigstop *g, const struct rank_ops *ops,
+				       uint64_t now_usec)
 {
-	struct sight sight = look(g, h, false);
-	enum grip_state before = g->state;
+	struct sight sight = look(g, ops, false);
+	enum sigstop_state before = g->state;
 
 	if (sight.as != SEEN_NOTHING && sight.as != SEEN_STOPPING && sight.as != SEEN_STOPPED)
-		return let_go(g, h, sight, now_usec);
+		return let_go(g, ops, sight, now_usec);
 	if (sight.pending & WAKING_SIGNALS)
-		return let_go(g, h, sight, now_usec);
+		return let_go(g, ops, sight, now_usec);
 
 	if (sight.as == SEEN_STOPPED) {
-		g->state = GRIP_STOPPED;
-		return before == GRIP_STOPPED ? OUTCOME_NONE : OUTCOME_CONFIRMED;
+		g->state = SIGSTOP_STOPPED;
+		return before == SIGSTOP_STOPPED ? OUTCOME_NONE : OUTCOME_CONFIRMED;
 	}
-	if (before != GRIP_STOPPING || now_usec - g->signalled_usec < CONFIRM_LIMIT_USEC)
+	if (before != SIGSTOP_STOPPING || now_usec - g->signalled_usec < CONFIRM_LIMIT_USEC)
 		return OUTCOME_NONE;
-	g->state = GRIP_LATE;
+	g->state = SIGSTOP_LATE;
 	return OUTCOME_NOT_STOPPED;
 }
 
-static enum grip_outcome watch_theirs(struct grip *g, const struct hands *h, uint64_t now_usec)
+static enum sigstop_outcome watch_theirs(struct sigstop *g, const struct rank_ops *ops,
+					 uint64_t now_usec)
 {
-	struct sight sight = look(g, h, false);
+	struct sight sight = look(g, ops, false);
 
 	if (sight.as == SEEN_GONE)
-		return settle(g, h, GRIP_GONE, OUTCOME_NONE);
+		return settle(g, ops, SIGSTOP_GONE, OUTCOME_NONE);
 	if (sight.as != SEEN_RUNNING)
 		return OUTCOME_NONE;
 	g->memory.woken_usec = now_usec;
-	return settle(g, h, GRIP_FREE, OUTCOME_WOKEN);
+	return settle(g, ops, SIGSTOP_FREE, OUTCOME_WOKEN);
 }
 
 /* SIGCONT takes effect before kill() returns, so one look is enough. */
-static enum grip_outcome watch_resuming(struct grip *g, const struct hands *h)
+static enum sigstop_outcome watch_resuming(struct sigstop *g, const struct rank_ops *ops)
 {
 	struct proc_status s;
-	bool stopped = h->read_status(h->data, g->slot, &s) == 0 && s.state == 'T';
+	bool stopped = ops->read_status(ops->data, g->slot, &s) == 0 && s.state == 'T';
 
-	g->state = GRIP_FREE;
+	g->state = SIGSTOP_FREE;
 	return stopped ? OUTCOME_NOT_RUNNING : OUTCOME_NONE;
 }
 
-enum grip_outcome grip_watch(struct grip *g, const struct hands *h, uint64_t now_usec)
+enum sigstop_outcome sigstop_watch(struct sigstop *g, const struct rank_ops *ops, uint64_t now_usec)
 {
 	switch (g->state) {
-	case GRIP_STOPPING:
-	case GRIP_LATE:
-	case GRIP_STOPPED:
-		return watch_held(g, h, now_usec);
-	case GRIP_STUCK:
-		return grip_resume(g, h, now_usec);
-	case GRIP_THEIRS:
-		return watch_theirs(g, h, now_usec);
-	case GRIP_RESUMING:
-		return watch_resuming(g, h);
-	case GRIP_FREE:
-	case GRIP_REFUSED:
-	case GRIP_TRACED:
-	case GRIP_GONE:
+	case SIGSTOP_STOPPING:
+	case SIGSTOP_LATE:
+	case SIGSTOP_STOPPED:
+		return watch_held(g, ops, now_usec);
+	case SIGSTOP_STUCK:
+		return sigstop_resume(g, ops, now_usec);
+	case SIGSTOP_THEIRS:
+		return watch_theirs(g, ops, now_usec);
+	case SIGSTOP_RESUMING:
+		return watch_resuming(g, ops);
+	case SIGSTOP_FREE:
+	case SIGSTOP_REFUSED:
+	case SIGSTOP_TRACED:
+	case SIGSTOP_GONE:
 		break;
 	}
 	return OUTCOME_NONE;
 }
 
-enum grip_outcome grip_rescue(struct grip *g, const struct hands *h, uint64_t now_usec)
+enum sigstop_outcome sigstop_rescue(struct sigstop *g, const struct rank_ops *ops,
+				    uint64_t now_usec)
 {
-	struct sight sight = look(g, h, true);
+	struct sight sight = look(g, ops, true);
 
 	/* A stop that we missed here would pass for someone else's once we had sent another. */
 	if (sight.as == SEEN_RUNNING && !sight.maybe_frozen)
 		return OUTCOME_NONE;
 	if (sight.as == SEEN_RUNNING)
 		sight.as = SEEN_NOTHING; /* nobody woke it, so it is owed no grace */
-	return let_go(g, h, sight, now_usec);
+	return let_go(g, ops, sight, now_usec);
 }

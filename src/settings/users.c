@@ -2,7 +2,7 @@
 #include <pwd.h>
 #include <string.h>
 
-#include "common/settings-private.h"
+#include "settings/private.h"
 
 #define ENTRY_SIZE_MAX (1024 * 1024)
 

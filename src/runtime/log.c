@@ -1,4 +1,4 @@
-#include "common/log.h"
+#include "runtime/log.h"
 
 #include <stdarg.h>
 #include <stdbool.h>
@@ -10,7 +10,7 @@
 #include <systemd/sd-journal.h>
 
 #include "common/clock.h"
-#include "common/thread.h"
+#include "runtime/thread.h"
 
 #define QUEUE_BYTES_MAX (1024 * 1024)
 #define FIELDS_MAX 512

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 
 #include "common/util.h"
-#include "standin/verbs.h"
+#include "harness/standin/verbs.h"
 
 #define STANDIN_QUEUE_PAIRS STANDIN_EVENTS "/queue-pairs"
 #define STANDIN_FAILING_DUMP STANDIN_EVENTS "/failing-dump" /* while this exists */

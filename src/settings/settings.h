@@ -7,21 +7,8 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#include "common/policy.h"
 #include "common/portname.h"
-
-enum mode {
-	MODE_ENFORCE,
-	MODE_OBSERVE,
-};
-
-/* All that the policy needs. It has no pointers, so threads pass it by value. */
-struct timing {
-	uint64_t interval_usec;
-	uint64_t run_interval_usec;
-	uint64_t hold_after_usec;    /* or USEC_NEVER */
-	uint64_t release_after_usec; /* or USEC_NEVER */
-	uint64_t wake_grace_usec;
-};
 
 struct settings_words {
 	char **items;
@@ -89,5 +76,3 @@ void settings_print(const struct settings *s, FILE *out);
 void settings_free(struct settings *s);
 
 bool settings_lists_port(const struct settings_ports *list, const struct portname *port);
-
-const char *mode_name(enum mode mode);

@@ -1,26 +1,27 @@
-#include "cli/rescue.h"
+#include "signaller/rescue.h"
 
 #include <err.h>
 #include <string.h>
 
 #include "common/clock.h"
 #include "common/paths.h"
-#include "common/proc.h"
 #include "common/util.h"
-#include "core/grip.h"
+#include "core/sigstop.h"
+#include "ranks/proc.h"
 #include "ranks/ranks.h"
 
-static enum grip_outcome rescue_slot(struct ranks *ranks, const struct hands *hands, unsigned slot)
+static enum sigstop_outcome rescue_slot(struct ranks *ranks, const struct rank_ops *ops,
+					unsigned slot)
 {
 	const struct ledger_rank *entry = &ranks->ledger->ranks[slot];
-	struct grip grip = { entry->memory, .state = GRIP_STOPPED, .slot = slot };
+	struct sigstop sigstop = { entry->memory, .state = SIGSTOP_STOPPED, .slot = slot };
 	AUTO_CLOSE int handle = entry->held ? ranks_inherit(ranks, slot) : -ESRCH;
-	enum grip_outcome outcome = OUTCOME_RESUME_REFUSED;
+	enum sigstop_outcome outcome = OUTCOME_RESUME_REFUSED;
 
 	if (handle == -ESRCH)
 		return OUTCOME_NONE;
 	if (handle >= 0)
-		outcome = grip_resume(&grip, hands, clock_now_usec());
+		outcome = sigstop_resume(&sigstop, ops, clock_now_usec());
 	if (outcome == OUTCOME_RESUME_REFUSED)
 		warnx("cannot resume PID %d: %s", entry->pid,
 		      strerror(handle < 0 ? -handle : EPERM));
@@ -40,7 +41,7 @@ struct toll {
 	int resumed, theirs, stuck;
 };
 
-static void count(struct toll *t, enum grip_outcome outcome)
+static void count(struct toll *t, enum sigstop_outcome outcome)
 {
 	if (outcome == OUTCOME_THEIRS)
 		t->theirs++;
@@ -55,7 +56,7 @@ static struct toll rescue_slots(struct ledger_file *file)
 {
 	static unsigned later[RANKS_MAX];
 	static struct ranks ranks;
-	struct hands hands = ranks_init(&ranks, file, 0);
+	struct rank_ops ops = ranks_init(&ranks, file, 0);
 	struct toll toll = { 0 };
 	unsigned later_count = 0;
 
@@ -63,10 +64,10 @@ static struct toll rescue_slots(struct ledger_file *file)
 		if (file->ranks[slot].held && proc_stat_may_block(file->ranks[slot].pid))
 			later[later_count++] = slot;
 		else
-			count(&toll, rescue_slot(&ranks, &hands, slot));
+			count(&toll, rescue_slot(&ranks, &ops, slot));
 	}
 	for (unsigned i = 0; i < later_count; i++)
-		count(&toll, rescue_slot(&ranks, &hands, later[i]));
+		count(&toll, rescue_slot(&ranks, &ops, later[i]));
 	return toll;
 }
 

@@ -7,7 +7,7 @@
 #include <ini.h>
 #include <string.h>
 
-#include "common/settings-private.h"
+#include "settings/private.h"
 
 #define COMMENT_MARKS "#;"
 #define QUOTES "\"'"

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "common/proctext.h"
-#include "common/stored.h"
+#include "core/stored.h"
 
 /* What a rank's threads are doing; the highest that applies to any of them. */
 enum threads {
@@ -15,7 +15,7 @@ enum threads {
 };
 
 /* Each call returns -ESRCH for a rank that is gone. */
-struct hands {
+struct rank_ops {
 	/* Must have reached the ledger when it returns. */
 	void (*record)(void *data, unsigned slot, const struct rank_memory *memory, bool held);
 	int (*signal)(void *data, unsigned slot, int signal);

@@ -1,10 +1,10 @@
-#include "common/workers.h"
+#include "runtime/workers.h"
 
 #include <sys/eventfd.h>
 
-#include "common/thread.h"
-#include "common/timer.h"
 #include "common/util.h"
+#include "runtime/thread.h"
+#include "runtime/timer.h"
 
 #define THREADS_KEPT 2
 #define THREADS_MAX 1024

@@ -2,8 +2,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "common/settings-private.h"
 #include "common/text.h"
+#include "settings/private.h"
 
 #define SHOWN_TEXT_SIZE 120
 #define SHOWN_PATH_SIZE 320 /* a cause may name a second file */

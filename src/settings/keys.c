@@ -5,8 +5,8 @@
 #include <strings.h>
 #include <sys/param.h>
 
-#include "common/settings-private.h"
 #include "common/timespan.h"
+#include "settings/private.h"
 
 #define SHORTEST (10 * USEC_PER_MSEC)
 #define NAME_SIZE 24 /* of the longest key */

@@ -7,10 +7,10 @@ struct budget {
 };
 
 /* Before any thread starts. Warns of what is refused. */
-struct budget resident_prepare(void);
+struct budget memlock_prepare(void);
 
 /* Gives back the memory that has been freed, which would otherwise stay locked. */
-void resident_trim(void);
+void memlock_trim(void);
 
 /* Locks the code of libraries that have been loaded since. */
-void resident_lock_libraries(void);
+void memlock_lock_libraries(void);

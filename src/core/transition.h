@@ -1,9 +1,11 @@
-/* What the core tells. Notes hold no pointers, so they cross to another thread by value. */
+/* What the core tells. Transitions hold no pointers, so they cross to another thread by value. */
 #pragma once
+
+#include <sys/types.h>
 
 #include "core/link.h"
 
-#define NOTE_PIDS 8
+#define TRANSITION_PIDS 8
 
 enum cause {
 	CAUSE_LINK,
@@ -36,12 +38,12 @@ enum move {
 	MOVE_COUNT,
 };
 
-struct note_ranks {
+struct rank_transition {
 	enum move move;
 	bool observed; /* only what would have been done */
 	bool drill;
 	unsigned count;
-	pid_t pids[NOTE_PIDS]; /* the first few */
+	pid_t pids[TRANSITION_PIDS]; /* the first few */
 	portset ports;
 	uint64_t jobs[JOBS_MAX / 64];
 };
@@ -54,20 +56,21 @@ struct job_state {
 	uint8_t port[CAUSE_HOLD]; /* for link and drill: one of the ports that it waits for */
 };
 
-struct note {
+struct transition {
 	enum {
-		NOTE_PORT,
-		NOTE_RANKS,
-		NOTE_JOB,
-		NOTE_CONFIRMED, /* stops have been confirmed, so no more forks are in flight */
-		NOTE_TROUBLE,   /* this and the next are from the thread around the core */
-		NOTE_HEARTBEAT,
+		TRANSITION_PORT,
+		TRANSITION_RANKS,
+		TRANSITION_JOB,
+		TRANSITION_CONFIRMED, /* stops have been confirmed, so no more forks are in flight
+				       */
+		TRANSITION_TROUBLE,   /* this and the next are from the thread around the core */
+		TRANSITION_HEARTBEAT,
 	} kind;
 	unsigned index; /* of the port or job */
 	uint64_t usec;
 	union {
 		struct link_news port;
-		struct note_ranks ranks;
+		struct rank_transition ranks;
 		struct job_state job;
 	};
 };

@@ -1,4 +1,4 @@
-"""Ranks that do more than hold a node open: tests/standin/obey.py, told what to do."""
+"""Ranks that do more than hold a node open: tests/harness/standin/obey.py, told what to do."""
 
 import ast
 import os
@@ -12,7 +12,7 @@ from typing import Any
 from node import SCRATCH, TOP, Node, Process, until
 
 # As text, since other users may be unable to read the source tree.
-COMMAND = (sys.executable, "-IS", "-c", (TOP / "tests/standin/obey.py").read_text())
+COMMAND = (sys.executable, "-IS", "-c", (TOP / "tests/harness/standin/obey.py").read_text())
 
 
 class Puppet(Process):

@@ -1,18 +1,18 @@
 /*
  * The inside of the settings:
- *   settings-load.c    finds and reads the files
- *   settings-parse.c   applies one file's text, key by key
- *   settings-syntax.c  lines, comments, quotes and separators
- *   settings-keys.c    the table of keys
- *   settings-types.c   reads and prints single values
- *   settings-lists.c   reads, prints and frees lists
- *   settings-users.c   turns user names into UIDs
- *   settings-error.c   words a refusal
+ *   load.c    finds and reads the files
+ *   parse.c   applies one file's text, key by key
+ *   syntax.c  lines, comments, quotes and separators
+ *   keys.c    the table of keys
+ *   types.c   reads and prints single values
+ *   lists.c   reads, prints and frees lists
+ *   users.c   turns user names into UIDs
+ *   error.c   words a refusal
  */
 #pragma once
 
-#include "common/settings.h"
 #include "common/util.h"
+#include "settings/settings.h"
 
 #define SETTINGS_KEY_COUNT 17
 #define SETTINGS_CAUSE_SIZE 512

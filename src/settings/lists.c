@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "common/settings-private.h"
 #include "common/text.h"
+#include "settings/private.h"
 
 #define DIGITS "0123456789"
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "common/settings-private.h"
+#include "settings/private.h"
 
 #define READ_SIZE 32768
 

@@ -1,4 +1,4 @@
-#include "daemon/resident.h"
+#include "runtime/memlock.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -9,8 +9,8 @@
 #include <time.h>
 
 #include "common/limits.h"
-#include "common/log.h"
 #include "common/text.h"
+#include "runtime/log.h"
 
 #define DESCRIPTORS_WANTED (2 * RANKS_MAX)
 #define DESCRIPTORS_RESERVED 1024U /* for ports, clients and inspections */
@@ -65,7 +65,7 @@ static int lock_memory(void)
 	return 0;
 }
 
-struct budget resident_prepare(void)
+struct budget memlock_prepare(void)
 {
 	int r;
 
@@ -93,7 +93,7 @@ static size_t heap_size(void)
 	return MAX((char *)sbrk(0) - heap_start, 0);
 }
 
-void resident_trim(void)
+void memlock_trim(void)
 {
 	/* The kernel refuses to discard locked pages, and most free ones are not at the heap's end.
 	 */
@@ -115,7 +115,7 @@ static int lock_library(struct dl_phdr_info *library, size_t size, void *data)
 	return 0;
 }
 
-void resident_lock_libraries(void)
+void memlock_lock_libraries(void)
 {
 	if (locked)
 		dl_iterate_phdr(lock_library, NULL);

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "common/settings-private.h"
 #include "common/timespan.h"
+#include "settings/private.h"
 
 struct file {
 	struct settings_parser *parser;

@@ -1,4 +1,4 @@
-#include "common/proc.h"
+#include "ranks/proc.h"
 
 #include <fcntl.h>
 #include <pthread.h>
