@@ -30,6 +30,16 @@ static enum driver driver_named(const char *name)
 	return strcmp(name, "ib_qib") == 0 ? DRIVER_QIB : DRIVER_OTHER;
 }
 
+/* Drivers answer this from memory. Omni-Path calls itself InfiniBand here. */
+static bool has_ethernet_link(int ports_fd, const char *number)
+{
+	char path[PATH_MAX], layer[32];
+
+	snprintf(path, sizeof(path), "%s/link_layer", number);
+	return file_read_line(ports_fd, path, layer, sizeof(layer)) > 0 &&
+	       strcmp(layer, "Ethernet") == 0;
+}
+
 static int list_device(struct listing *list, const char *device)
 {
 	struct sysfs_port port = { 0 };
@@ -42,6 +52,8 @@ static int list_device(struct listing *list, const char *device)
 	snprintf(path, sizeof(path), DEVICES "/%s/device/driver", device);
 	if (file_read_link(AT_FDCWD, path, target, sizeof(target)) > 0)
 		port.driver = driver_named(basename(target));
+	snprintf(path, sizeof(path), DEVICES "/%s/device/physfn", device);
+	port.is_virtual = file_read_link(AT_FDCWD, path, target, sizeof(target)) > 0;
 
 	snprintf(path, sizeof(path), DEVICES "/%s/ports", device);
 	r = open_listing(path, &dir);
@@ -58,6 +70,7 @@ static int list_device(struct listing *list, const char *device)
 		if (!more)
 			return -ENOMEM;
 		port.inode = st.st_ino;
+		port.is_ethernet = has_ethernet_link(dirfd(dir), entry->d_name);
 		list->ports = more;
 		list->ports[list->count++] = port;
 	}

@@ -1,6 +1,7 @@
 /* RDMA ports as sysfs shows them. Reading sysfs pins no driver. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "common/port.h"
@@ -16,10 +17,13 @@ struct sysfs_port {
 	struct portname name;
 	uint64_t inode; /* of its state file: the same after a rename, new after a reload */
 	enum driver driver;
-	char uverbs[32]; /* "uverbs0"; empty if it has none */
+	char uverbs[32];  /* "uverbs0"; empty if it has none */
+	bool is_ethernet; /* RoCE or iWARP, and not InfiniBand or Omni-Path */
+	bool is_virtual;  /* an SR-IOV virtual function of an adapter in this node */
 };
 
-/* Lists every port, sorted by name, in a new array. Asks no driver. Returns the count or -errno. */
+/* Lists every port, sorted by name, in a new array. Asks no adapter. Returns the count or -errno.
+ */
 int sysfs_list_ports(struct sysfs_port **out);
 
 /* Opens one of a port's files. The descriptor outlasts a rename. */
