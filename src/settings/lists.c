@@ -1,6 +1,7 @@
 /* Lists. An item that could never match is refused, as nothing later would report it. */
 #include <errno.h>
 #include <string.h>
+#include <strings.h>
 
 #include "common/text.h"
 #include "settings/private.h"
@@ -296,6 +297,43 @@ static void clear_words(void *field)
 	*list = (struct settings_words){ 0 };
 }
 
+static int add_policy(char *item, void *field, struct settings_cause *cause)
+{
+	bool *allowed = field;
+
+	for (size_t i = 0; i < POLICY_COUNT; i++)
+		if (i != POLICY_SITE && strcasecmp(item, job_policy_name(i)) == 0) {
+			allowed[i] = true;
+			return 0;
+		}
+	return settings_refuse_text(cause, item, "must be off, cycle or hold");
+}
+
+static int parse_policies(const struct settings_key *key, char *value, void *field,
+			  struct settings_cause *cause)
+{
+	return settings_split(value, false, add_policy, field, cause);
+}
+
+static void print_policies(const void *field, FILE *out)
+{
+	const bool *allowed = field;
+
+	for (size_t i = 0, count = 0; i < POLICY_COUNT; i++)
+		if (i != POLICY_SITE && allowed[i])
+			fprintf(out, "%s%s", separator(count++), job_policy_name(i));
+}
+
+static void clear_policies(void *field)
+{
+	bool *allowed = field;
+
+	for (size_t i = 0; i < POLICY_COUNT; i++)
+		allowed[i] = i == POLICY_SITE;
+}
+
+const struct settings_type settings_type_policies = { parse_policies, print_policies,
+						      clear_policies };
 const struct settings_type settings_type_ports = { parse_ports, print_ports, clear_ports };
 const struct settings_type settings_type_units = { parse_units, print_units, clear_units };
 const struct settings_type settings_type_users = { parse_users, print_words, clear_words };

@@ -1,4 +1,3 @@
-#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
@@ -80,38 +79,35 @@ int settings_parse(struct settings_parser *parser, const char *path, const char 
 }
 
 static const struct settings_origin *origin_of(const struct settings_parser *parser,
-					       const char *name)
+					       const void *field)
 {
-	struct settings_cause cause;
-	int i = settings_find_key("quiesce", name, &cause);
+	size_t i = 0;
 
-	assert(i >= 0);
+	while ((const char *)parser->settings + settings_keys[i].offset != field)
+		i++;
 	return &parser->origins[i];
 }
 
 int settings_parse_finish(struct settings_parser *parser, char error[static SETTINGS_MESSAGE_SIZE])
 {
-	const struct settings_origin *hold = origin_of(parser, "hold_after");
-	const struct settings_origin *release = origin_of(parser, "release_after");
-	struct timing *t = &parser->settings->timing;
-	char span[TIMESPAN_SIZE], other[SETTINGS_MESSAGE_SIZE];
-	struct settings_cause cause;
+	struct settings *s = parser->settings;
 
-	if (!origin_of(parser, "run_interval")->path)
-		t->run_interval_usec = t->interval_usec;
+	settings_inherit_spans(s);
+	for (size_t i = 0; i < LIBRARY_COUNT; i++) {
+		const uint64_t *hold_usec = &s->written[i].hold_after_usec;
+		uint64_t release_usec = s->timing.spans[i].release_after_usec;
+		const struct settings_origin *hold = origin_of(parser, hold_usec);
+		struct settings_cause cause;
+		char span[TIMESPAN_SIZE];
 
-	if (t->hold_after_usec == USEC_NEVER ||
-	    (t->release_after_usec != USEC_NEVER && t->hold_after_usec < t->release_after_usec))
-		return 0;
-	if (release->path) {
-		settings_format_error(other, release->path, release->line, "release_after");
+		if (*hold_usec >= USEC_UNSET || *hold_usec < release_usec)
+			continue;
 		settings_refuse(&cause,
-				"hold_after needs a later release_after to end the hold (%s = %s)",
-				other, timespan_format(span, t->release_after_usec));
-	} else {
-		settings_refuse(&cause, "hold_after needs release_after, or a dead link would "
-					"keep jobs stopped for ever");
+				"hold_after would never take effect; it needs a later "
+				"release_after, which is %s",
+				timespan_format(span, release_usec));
+		settings_format_error(error, hold->path, hold->line, cause.text);
+		return -EINVAL;
 	}
-	settings_format_error(error, hold->path, hold->line, cause.text);
-	return -EINVAL;
+	return 0;
 }

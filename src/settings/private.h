@@ -14,7 +14,7 @@
 #include "common/util.h"
 #include "settings/settings.h"
 
-#define SETTINGS_KEY_COUNT 17
+#define SETTINGS_KEY_COUNT 43
 #define SETTINGS_CAUSE_SIZE 512
 
 /* Why a line or a value was refused, as escaped text. */
@@ -69,7 +69,17 @@ struct settings_type {
 
 extern const struct settings_type settings_type_mode, settings_type_flag, settings_type_count,
 	settings_type_span, settings_type_ports, settings_type_units, settings_type_users,
-	settings_type_commands, settings_type_cgroups;
+	settings_type_commands, settings_type_cgroups, settings_type_policies;
+
+/* A span that was left empty, and so follows another key. */
+#define USEC_UNSET (USEC_AUTO - 1)
+
+/* What a key takes besides a span. */
+enum {
+	OR_NEVER = 1,
+	OR_AUTO = 2,
+	OR_EMPTY = 4
+};
 
 struct settings_key {
 	const char *section;
@@ -78,7 +88,7 @@ struct settings_key {
 	size_t offset;
 	const char *preset; /* the default, as it would be written */
 	uint64_t min, max;
-	bool may_be_never;
+	unsigned words;
 };
 
 extern const struct settings_key settings_keys[SETTINGS_KEY_COUNT];
@@ -91,6 +101,9 @@ int settings_set_key(struct settings *s, const struct settings_key *key, char *v
 		     struct settings_cause *cause);
 
 void settings_print_key(const struct settings *s, const struct settings_key *key, FILE *out);
+
+/* Works out s->timing.spans from the spans as they were written. */
+void settings_inherit_spans(struct settings *s);
 
 /* Returns whether text is a number that can be a UID. */
 bool settings_parse_uid(const char *text, uid_t *uid);

@@ -31,9 +31,16 @@ struct settings_units {
 	size_t count;
 };
 
+struct settings_slurm {
+	uint64_t max_credit_usec; /* for each job; 0: none */
+	bool notify;
+	uint64_t give_up_after_usec; /* or USEC_NEVER */
+};
+
 struct settings {
 	enum mode mode;
-	struct timing timing;
+	struct timing timing;                /* its spans are those in force for each library */
+	struct spans written[LIBRARY_COUNT]; /* each section's own; LIBRARY_NONE is [quiesce] */
 
 	uint64_t poll_interval_usec; /* or USEC_NEVER */
 	struct settings_ports ignore;
@@ -41,6 +48,7 @@ struct settings {
 	struct settings_units units;
 	unsigned flap_limit; /* 1 to SETTINGS_FLAP_LIMIT_MAX */
 	uint64_t flap_window_usec;
+	uint64_t flap_clear_after_usec; /* or USEC_NEVER */
 
 	struct settings_words exempt_users;
 	struct settings_words exempt_commands;
@@ -50,6 +58,8 @@ struct settings {
 
 	uint64_t prolog_wait_usec;
 	bool prolog_fail;
+
+	struct settings_slurm slurm;
 };
 
 #define SETTINGS_FLAP_LIMIT_MAX 100
@@ -70,7 +80,7 @@ struct settings *settings_defaults(void);
 int settings_resolve_users(struct settings *s, void (*warn)(const char *message, void *data),
 			   void *data);
 
-/* Prints every key, as a file that settings_load() reads back to the same values. */
+/* Prints the settings, as a file that settings_load() reads back to the same values. */
 void settings_print(const struct settings *s, FILE *out);
 
 void settings_free(struct settings *s);

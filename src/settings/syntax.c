@@ -205,8 +205,7 @@ int settings_unwrap(char **value, struct settings_cause *cause)
 	}
 	*end = '\0';
 	*value = trim(start);
-	return **value ? 0
-		       : settings_refuse(cause, "needs a value; remove the line for the default");
+	return 0;
 }
 
 /* Finds where the item or the quoted text at start ends, and checks what follows it. */

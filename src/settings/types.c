@@ -64,24 +64,31 @@ static int parse_span(const struct settings_key *key, char *value, void *field,
 		      struct settings_cause *cause)
 {
 	char min[TIMESPAN_SIZE], max[TIMESPAN_SIZE];
+	uint64_t *usec = field;
 	const char *why;
-	uint64_t usec;
 
-	if (timespan_parse(value, &usec, &why) < 0)
+	if (!*value)
+		*usec = USEC_UNSET;
+	else if ((key->words & OR_AUTO) && strcasecmp(value, "auto") == 0)
+		*usec = USEC_AUTO;
+	else if (timespan_parse(value, usec, &why) < 0)
 		return settings_refuse_text(cause, value, "%s", why);
-	if (usec == USEC_NEVER ? !key->may_be_never : usec < key->min || usec > key->max)
+	else if (*usec == USEC_NEVER ? !(key->words & OR_NEVER)
+				     : *usec < key->min || *usec > key->max)
 		return settings_refuse_text(
-			cause, value, "must be from %s to %s%s", timespan_format(min, key->min),
-			timespan_format(max, key->max), key->may_be_never ? ", or never" : "");
-	*(uint64_t *)field = usec;
+			cause, value, "must be from %s to %s%s%s", timespan_format(min, key->min),
+			timespan_format(max, key->max), key->words & OR_AUTO ? ", or auto" : "",
+			key->words & OR_NEVER ? ", or never" : "");
 	return 0;
 }
 
 static void print_span(const void *field, FILE *out)
 {
+	uint64_t usec = *(const uint64_t *)field;
 	char text[TIMESPAN_SIZE];
 
-	fprintf(out, " %s", timespan_format(text, *(const uint64_t *)field));
+	if (usec != USEC_UNSET)
+		fprintf(out, " %s", usec == USEC_AUTO ? "auto" : timespan_format(text, usec));
 }
 
 const struct settings_type settings_type_mode = { parse_mode, print_mode, NULL };

@@ -23,14 +23,20 @@ static void check_refusal(int r, char *error)
 	assert(strcmp(escaped, error) == 0);
 }
 
+static bool is_interval(uint64_t usec)
+{
+	return usec == USEC_AUTO || (usec >= 10 * USEC_PER_MSEC && usec <= USEC_PER_HOUR);
+}
+
 static void check_ranges(const struct settings *s)
 {
-	const struct timing *t = &s->timing;
+	for (size_t i = 0; i < LIBRARY_COUNT; i++) {
+		const struct spans *spans = &s->timing.spans[i];
 
-	assert(t->interval_usec >= 10 * USEC_PER_MSEC && t->interval_usec <= USEC_PER_HOUR);
-	assert(t->run_interval_usec >= 10 * USEC_PER_MSEC && t->run_interval_usec <= USEC_PER_HOUR);
-	assert(t->hold_after_usec == USEC_NEVER ||
-	       (t->hold_after_usec < t->release_after_usec && t->release_after_usec != USEC_NEVER));
+		assert(is_interval(spans->interval_usec) && is_interval(spans->run_interval_usec));
+		assert(spans->release_after_usec <= 7 * USEC_PER_DAY ||
+		       spans->release_after_usec == USEC_NEVER);
+	}
 	assert(s->flap_limit >= 1 && s->flap_limit <= SETTINGS_FLAP_LIMIT_MAX);
 }
 

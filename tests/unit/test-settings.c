@@ -23,11 +23,21 @@
 /* No value is a default, and the text is as settings_print() writes it. */
 static const char every_key[] = "[quiesce]\n"
 				"mode = observe\n"
+				"stop_after = 1s\n"
 				"interval = 2s\n"
 				"run_interval = 7s\n"
 				"hold_after = 1min 30s\n"
-				"release_after = 15min\n"
+				"release_after = 16min\n"
 				"wake_grace = 45s\n"
+				"job_policies = off, hold\n"
+				"\n[psm1]\nstop_after = 11s\ninterval = 12s\nrun_interval = 13s\n"
+				"hold_after = 14s\nrelease_after = 15s\n"
+				"\n[psm2]\nstop_after = 21s\ninterval = 22s\nrun_interval = 23s\n"
+				"hold_after = 24s\nrelease_after = 25s\n"
+				"\n[opx]\nstop_after = 31s\ninterval = 32s\nrun_interval = 33s\n"
+				"hold_after = 34s\nrelease_after = 35s\n"
+				"\n[psm3]\nstop_after = 41s\ninterval = 42s\nrun_interval = 43s\n"
+				"hold_after = 44s\nrelease_after = 45s\n"
 				"\n[ports]\n"
 				"poll_interval = never\n"
 				"ignore = hfi1_1, qib0:2\n"
@@ -35,13 +45,18 @@ static const char every_key[] = "[quiesce]\n"
 				"units = hfi1_0=opap129s0, qib1=ibp3s0\n"
 				"flap_limit = 5\n"
 				"flap_window = 20min\n"
+				"flap_clear_after = 2d\n"
 				"\n[processes]\n"
 				"exempt_users = root, 1234\n"
 				"exempt_commands = \"Fabric Probe\", /opt/bin/*\n"
 				"exempt_cgroups = /system.slice/a\\x2db.service, monitor.slice\n"
 				"\n[scheduler]\n"
 				"prolog_wait = 30s\n"
-				"prolog_fail = yes\n";
+				"prolog_fail = yes\n"
+				"\n[slurm]\n"
+				"max_credit = 2h\n"
+				"notify = no\n"
+				"give_up_after = 25min\n";
 
 static struct settings *loaded;
 
@@ -167,16 +182,29 @@ static char *repeated(const char *head, const char *middle, size_t count, const 
 	return text;
 }
 
+#define EMPTY_SPANS "stop_after =\ninterval =\nrun_interval =\nhold_after =\nrelease_after =\n"
+
 static void the_defaults_are_the_documented_ones(void **state)
 {
 	assert_prints(load_text(""),
-		      "[quiesce]\nmode = enforce\ninterval = 13s\nrun_interval = 13s\n"
-		      "hold_after = never\nrelease_after = never\nwake_grace = 1min\n"
+		      "[quiesce]\nmode = enforce\nstop_after = auto\ninterval = auto\n"
+		      "run_interval =\nhold_after = auto\nrelease_after = 15min\n"
+		      "wake_grace = 1min\njob_policies = off, cycle, hold\n"
+		      "\n[psm1]\n" EMPTY_SPANS "\n[psm2]\n" EMPTY_SPANS "\n[opx]\n" EMPTY_SPANS
+		      "\n[psm3]\n" EMPTY_SPANS
 		      "\n[ports]\npoll_interval = 250ms\nignore =\nrequire =\nunits =\n"
-		      "flap_limit = 3\nflap_window = 10min\n"
+		      "flap_limit = 3\nflap_window = 10min\nflap_clear_after = 1d\n"
 		      "\n[processes]\nexempt_users =\nexempt_commands =\nexempt_cgroups =\n"
-		      "\n[scheduler]\nprolog_wait = 0s\nprolog_fail = no\n");
+		      "\n[scheduler]\nprolog_wait = 0s\nprolog_fail = no\n"
+		      "\n[slurm]\nmax_credit = 1h\nnotify = yes\ngive_up_after = never\n");
 	assert_defaults(loaded);
+}
+
+#define SEC(n) ((n)*USEC_PER_SEC)
+
+static void assert_spans(enum library library, struct spans expected)
+{
+	assert_memory_equal(&loaded->timing.spans[library], &expected, sizeof(expected));
 }
 
 static void every_key_reaches_its_field(void **state)
@@ -184,10 +212,17 @@ static void every_key_reaches_its_field(void **state)
 	const struct settings *s = load_text(every_key);
 
 	assert_int_equal(s->mode, MODE_OBSERVE);
-	assert_int_equal(s->timing.interval_usec, 2 * USEC_PER_SEC);
-	assert_int_equal(s->timing.run_interval_usec, 7 * USEC_PER_SEC);
-	assert_int_equal(s->timing.hold_after_usec, 90 * USEC_PER_SEC);
-	assert_int_equal(s->timing.release_after_usec, 15 * USEC_PER_MIN);
+	assert_spans(LIBRARY_NONE, (struct spans){ SEC(1), SEC(2), SEC(7), SEC(90), SEC(960) });
+	assert_spans(LIBRARY_PSM1, (struct spans){ SEC(11), SEC(12), SEC(13), SEC(14), SEC(15) });
+	assert_spans(LIBRARY_PSM2, (struct spans){ SEC(21), SEC(22), SEC(23), SEC(24), SEC(25) });
+	assert_spans(LIBRARY_OPX, (struct spans){ SEC(31), SEC(32), SEC(33), SEC(34), SEC(35) });
+	assert_spans(LIBRARY_PSM3, (struct spans){ SEC(41), SEC(42), SEC(43), SEC(44), SEC(45) });
+	assert_true(s->timing.allowed[POLICY_SITE] && s->timing.allowed[POLICY_OFF] &&
+		    !s->timing.allowed[POLICY_CYCLE] && s->timing.allowed[POLICY_HOLD]);
+	assert_int_equal(s->flap_clear_after_usec, 2 * USEC_PER_DAY);
+	assert_int_equal(s->slurm.max_credit_usec, 2 * USEC_PER_HOUR);
+	assert_false(s->slurm.notify);
+	assert_int_equal(s->slurm.give_up_after_usec, 25 * USEC_PER_MIN);
 	assert_int_equal(s->timing.wake_grace_usec, 45 * USEC_PER_SEC);
 	assert_int_equal(s->poll_interval_usec, USEC_NEVER);
 	assert_true(settings_lists_port(&s->ignore, &(struct portname){ "hfi1_1", 2 }));
@@ -222,17 +257,18 @@ static void the_shipped_file_shows_every_default(void **state)
 	fclose(out);
 	for (const char *p = every_key; (p = strstr(p, " = ")); p++)
 		expected++;
-	assert_int_equal(keys, expected);
+	assert_int_equal(keys, expected - 15); /* one library stands for all four */
 	assert_defaults(load(MAIN));
 	assert_defaults(load(SHIPPED_CONF "/psm-quiesce.conf"));
 }
 
-static void the_omni_path_example_holds_before_70_seconds(void **state)
+static void the_omni_path_example_outlasts_a_longer_outage(void **state)
 {
 	const struct settings *s = load(SHIPPED_CONF "/omni-path.conf");
 
-	assert_int_equal(s->timing.hold_after_usec, 60 * USEC_PER_SEC);
-	assert_int_equal(s->timing.release_after_usec, 15 * USEC_PER_MIN);
+	assert_int_equal(s->timing.spans[LIBRARY_PSM2].hold_after_usec, USEC_AUTO);
+	assert_int_equal(s->timing.spans[LIBRARY_PSM2].release_after_usec, USEC_PER_HOUR);
+	assert_int_equal(s->timing.spans[LIBRARY_OPX].release_after_usec, USEC_PER_HOUR);
 }
 
 static void files_as_people_save_them_read_as_clean_ones(void **state)
@@ -247,7 +283,7 @@ static void files_as_people_save_them_read_as_clean_ones(void **state)
 		{ "\n", "# why\n" },
 		{ "\n", ";\n" },
 		{ "\n", "\u200b\n\f\n" },
-		{ "yes\n", "yes" },
+		{ "25min\n", "25min" },
 		{ "[", "\ufeff[" },
 		{ "[", "[ " },
 		{ "]", " ]" },
@@ -398,24 +434,47 @@ static void a_key_given_twice_must_agree(void **state)
 	assert_refused(PORTS "ignore = a\nignore = b", 3, "whole list on one line");
 }
 
-static void run_interval_follows_interval_unless_set(void **state)
+static void a_library_has_its_own_span_or_else_that_of_quiesce(void **state)
 {
-	save(DROP_IN("1.conf"), QUIESCE "interval = 5s");
-	assert_int_equal(load_text("")->timing.run_interval_usec, 5 * USEC_PER_SEC);
-	assert_int_equal(load_text(QUIESCE "run_interval = 13s")->timing.run_interval_usec,
-			 13 * USEC_PER_SEC);
+	load_text("");
+	assert_spans(LIBRARY_OPX,
+		     (struct spans){ USEC_AUTO, USEC_AUTO, USEC_AUTO, USEC_AUTO, SEC(900) });
+
+	save(DROP_IN("1.conf"), QUIESCE "interval = 5s\nhold_after = never\n[opx]\nstop_after =");
+	load_text("[psm2]\ninterval = 2s\nhold_after = AUTO\n[opx]\nstop_after = 3s");
+	assert_spans(LIBRARY_PSM2,
+		     (struct spans){ USEC_AUTO, SEC(2), USEC_AUTO, USEC_AUTO, SEC(900) });
+	assert_spans(LIBRARY_OPX,
+		     (struct spans){ USEC_AUTO, SEC(5), USEC_AUTO, USEC_NEVER, SEC(900) });
+
+	load_text(QUIESCE "run_interval = 13s\n[psm3]\nrun_interval = auto");
+	assert_int_equal(loaded->timing.spans[LIBRARY_PSM1].run_interval_usec, SEC(13));
+	assert_int_equal(loaded->timing.spans[LIBRARY_PSM3].run_interval_usec, USEC_AUTO);
+
+	assert_refused("[psm2]\nrelease_after = auto", 2, "not a time span");
+	assert_refused("[psm2]\nstop_after = never", 2, "from 0s to 7d, or auto");
+	assert_refused("[psm2]\nwake_grace = 1s", 2, "wake_grace belongs in [quiesce]");
 }
 
-static void a_hold_must_end(void **state)
+static void a_hold_must_begin_before_the_release(void **state)
 {
-	assert_refused(QUIESCE "hold_after = 60s", 2, "needs release_after");
-	assert_refused(QUIESCE "hold_after = 60s\nrelease_after = 1min", 2, "later release_after");
-	assert_reads(QUIESCE "release_after = 1min", "release_after = 1min");
-
-	save(DROP_IN("1.conf"), QUIESCE "release_after = 2min");
 	assert_reads(QUIESCE "hold_after = 60s", "hold_after = 1min");
-	save(DROP_IN("2.conf"), QUIESCE "release_after = never");
-	assert_refused(QUIESCE "hold_after = 60s", 2, DROP_IN("2.conf:2: release_after = never"));
+	assert_reads(QUIESCE "hold_after = 1h\nrelease_after = never", "hold_after = 1h");
+	assert_reads(QUIESCE "release_after = 1s", "release_after = 1s");
+	assert_reads(QUIESCE "hold_after = 60s\n[psm3]\nrelease_after = 1s", "release_after = 1s");
+	assert_refused(QUIESCE "hold_after = 60s\nrelease_after = 1min", 2, "later release_after");
+	assert_refused("\n[opx]\nhold_after = 1h", 3, "later release_after, which is 15min");
+
+	save(DROP_IN("1.conf"), QUIESCE "release_after = 2h");
+	assert_reads("[opx]\nhold_after = 1h", "hold_after = 1h");
+}
+
+static void the_policies_that_jobs_may_ask_for_are_a_list(void **state)
+{
+	assert_reads(QUIESCE "job_policies = Hold off hold", "job_policies = off, hold");
+	assert_reads(QUIESCE "job_policies =", "job_policies =");
+	assert_true(loaded->timing.allowed[POLICY_SITE]);
+	assert_refused(QUIESCE "job_policies = off, site", 2, "must be off, cycle or hold");
 }
 
 static void a_later_file_replaces_an_earlier_key(void **state)
@@ -428,7 +487,7 @@ static void a_later_file_replaces_an_earlier_key(void **state)
 	save(DROP_IN("B.conf"), QUIESCE "interval = 4s");
 	s = load_text(every_key);
 	assert_int_equal(s->flap_limit, 9);
-	assert_int_equal(s->timing.interval_usec, 3 * USEC_PER_SEC);
+	assert_int_equal(s->timing.spans[LIBRARY_NONE].interval_usec, 3 * USEC_PER_SEC);
 	assert_int_equal(s->ignore.count, 1);
 	assert_string_equal(s->ignore.items[0].device, "qib9");
 	assert_int_equal(s->require.count, 0);
@@ -528,7 +587,7 @@ int main(void)
 		TEST(the_defaults_are_the_documented_ones),
 		TEST(every_key_reaches_its_field),
 		TEST(the_shipped_file_shows_every_default),
-		TEST(the_omni_path_example_holds_before_70_seconds),
+		TEST(the_omni_path_example_outlasts_a_longer_outage),
 		TEST(files_as_people_save_them_read_as_clean_ones),
 		TEST(the_tail_of_a_long_comment_is_no_setting),
 		TEST(long_lines_lose_nothing),
@@ -538,8 +597,9 @@ int main(void)
 		TEST(a_bad_value_is_refused_with_the_cause),
 		TEST(a_list_that_could_be_misread_is_refused),
 		TEST(a_key_given_twice_must_agree),
-		TEST(run_interval_follows_interval_unless_set),
-		TEST(a_hold_must_end),
+		TEST(a_library_has_its_own_span_or_else_that_of_quiesce),
+		TEST(a_hold_must_begin_before_the_release),
+		TEST(the_policies_that_jobs_may_ask_for_are_a_list),
 		TEST(a_later_file_replaces_an_earlier_key),
 		TEST(backups_and_hidden_files_are_skipped),
 		TEST(only_the_installed_file_may_be_absent),
