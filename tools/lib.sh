@@ -9,6 +9,9 @@ BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config scdoc libibverbs-dev 
 # shellcheck disable=SC2034
 SANDBOX_PACKAGES=(python3 util-linux mount)
 
+# shellcheck disable=SC2034
+SLURM_PACKAGES=(slurmctld slurmd slurm-client munge iproute2)
+
 say() {
 	printf '== %s\n' "$*" >&2
 }
@@ -34,6 +37,26 @@ need() {
 	apt-get -qq update
 	DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 install -y \
 		--no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# need_idle PACKAGE...: as need, for servers that only the tests run. None is started, now or at boot.
+need_idle() {
+	local before unit policy=/usr/sbin/policy-rc.d
+	before=$(echo /etc/systemd/system/*.wants/*)
+	(
+		# Debian's packages ask this script whether they may start a service.
+		if [[ ! -e $policy ]]; then
+			trap 'rm -f "$policy"' EXIT
+			printf '#!/bin/sh\nexit 101\n' >"$policy"
+			chmod 755 "$policy"
+		elif "$policy" munge start &>/dev/null; then
+			say "$policy lets packages start their services; stop any that these start: $*"
+		fi
+		need "$@"
+	)
+	for unit in /etc/systemd/system/*.wants/*; do
+		[[ " $before " == *" $unit "* ]] || rm "$unit"
+	done
 }
 
 # build NAME [MESON OPTION...]: builds the programs and the tests in build/NAME.

@@ -10,4 +10,5 @@ if not get_option('fuzz')
   executable('kill-at', 'kill-at.c', override_options: plain)
   executable('old-kernel', 'old-kernel.c', override_options: plain)
   executable('rank', 'rank.c', override_options: plain)
+  executable('worker', 'worker.c', override_options: plain)
 endif
