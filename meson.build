@@ -26,7 +26,7 @@ libsystemd = dependency('libsystemd', version: '>= 239')
 verbs = dependency('libibverbs')
 
 foreach part : ['common', 'settings', 'runtime', 'core', 'ranks', 'ports', 'discover', 'signaller',
-                'daemon', 'cli', 'routes']
+                'records', 'control', 'daemon', 'cli', 'routes']
   subdir('src' / part)
 endforeach
 

@@ -4,10 +4,10 @@
 #include <getopt.h>
 #include <string.h>
 
-#include "cli/client.h"
 #include "common/text.h"
 #include "common/timespan.h"
 #include "common/util.h"
+#include "control/client.h"
 
 #define POSITIONAL (ARG_PORT | ARG_PID | ARG_ID | ARG_MODE)
 #define OPTION(flag) (0x10000 | (flag))
@@ -26,13 +26,14 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static void print_help(FILE *out, const struct command *commands)
+static void print_help(FILE *out)
 {
 	fputs("Usage: psm-quiesce COMMAND [--json]\n\nInspects and controls psm-quiesced.\n\n",
 	      out);
-	for (const struct command *c = commands; c->name; c++)
-		fprintf(out, "  %s %-*s %s\n", c->name, 35 - (int)strlen(c->name), c->synopsis,
-			c->summary);
+	for (const struct command *c = commands; c < commands + COMMAND_COUNT; c++)
+		if (c->summary)
+			fprintf(out, "  %s %-*s %s\n", c->name, 35 - (int)strlen(c->name),
+				c->synopsis, c->summary);
 	fputs("\nA PORT is hfi1_0:1, or hfi1_0 for all its ports. A SPAN is 30s, 1.5h or 1min30s.\n"
 	      "Without a daemon, check and wait-active read the settings, or --config FILE.\n"
 	      "Exit status: 0 success or healthy, 1 failure or unhealthy, 2 usage or unreadable "
@@ -121,14 +122,6 @@ static _Noreturn void misused(const struct command *c, const char *how, const ch
 	exit(EXIT_USAGE);
 }
 
-static const struct command *find_command(const struct command *c, const char *name)
-{
-	while (strcmp(c->name, name) != 0)
-		if (!(++c)->name)
-			refuse(name, "no such command; see psm-quiesce --help");
-	return c;
-}
-
 /* The command line, sorted but not yet judged. */
 struct line {
 	const char *words[3]; /* the command, its operand, and the first word too many */
@@ -175,18 +168,22 @@ static void read_line(int argc, char **argv, struct line *l)
 		add_word(l, argv[optind++]);
 }
 
-void arguments_parse(int argc, char **argv, const struct command *commands, struct arguments *a)
+void arguments_parse(int argc, char **argv, struct arguments *a)
 {
 	const struct command *c;
 	struct line l = { 0 };
+	enum command_id id;
 	unsigned operand;
 
 	read_line(argc, argv, &l);
 	if (!l.words[0]) {
-		print_help(l.help ? stdout : stderr, commands);
+		print_help(l.help ? stdout : stderr);
 		exit(l.help ? EXIT_SUCCESS : EXIT_USAGE);
 	}
-	c = find_command(commands, l.words[0]);
+	id = commands_find(l.words[0]);
+	c = &commands[id];
+	if (id == COMMAND_COUNT || !c->summary)
+		refuse(l.words[0], "no such command; see psm-quiesce --help");
 	if (l.help) {
 		print_synopsis(stdout, c);
 		exit(printf("\n  %s\n", c->summary) < 0);
@@ -207,7 +204,7 @@ void arguments_parse(int argc, char **argv, const struct command *commands, stru
 	if (c->required & ~l.given)
 		misused(c, "needs", argument_name(c->required & ~l.given));
 
-	*a = (struct arguments){ .command = c, .given = l.given, .json = l.json };
+	*a = (struct arguments){ id, c, .given = l.given, .json = l.json };
 	for (unsigned i = 0; i < ARG_COUNT; i++)
 		if (l.values[i])
 			take(a, 1U << i, l.values[i]);

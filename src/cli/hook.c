@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/time.h>
 
-#include "cli/client.h"
 #include "cli/readiness.h"
 #include "common/timespan.h"
 #include "common/util.h"
+#include "control/client.h"
 #include "settings/settings.h"
 
 #ifndef HOOK_IS_PBS

@@ -3,13 +3,23 @@
 #include <string.h>
 
 #include "cli/arguments.h"
-#include "cli/client.h"
 #include "cli/readiness.h"
 #include "cli/show.h"
 #include "common/paths.h"
 #include "common/timespan.h"
 #include "common/util.h"
+#include "control/client.h"
 #include "signaller/rescue.h"
+
+static void (*const shows[COMMAND_COUNT])(const json_t *reply) = {
+	[COMMAND_STATUS] = show_status,   [COMMAND_PS] = show_processes,
+	[COMMAND_EVENTS] = show_events,   [COMMAND_CHECK] = show_readiness,
+	[COMMAND_CLEAR] = show_clear,     [COMMAND_WAIT_ACTIVE] = show_readiness,
+	[COMMAND_HOLD] = show_hold,       [COMMAND_RELEASE] = show_release,
+	[COMMAND_DRILL] = show_drill,     [COMMAND_MODE] = show_mode,
+	[COMMAND_RELOAD] = show_reload,   [COMMAND_RESUME_ALL] = show_resume_all,
+	[COMMAND_JOB_END] = show_message,
+};
 
 static int ask(const struct arguments *a, json_t **reply)
 {
@@ -66,8 +76,8 @@ static int report(const struct arguments *a, json_t *reply, bool success)
 		print_json(reply);
 	else if (a->given & ARG_BRIEF)
 		show_status_line(reply);
-	else if (a->command->show)
-		a->command->show(reply);
+	else if (shows[a->id])
+		shows[a->id](reply);
 	json_decref(reply);
 	return success ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -153,35 +163,10 @@ static int run_resume_all(const struct arguments *a)
 		      !json_count(reply, "still_stopped") && !json_flag(reply, "damaged"));
 }
 
-static const struct command commands[] = {
-	{ "status", "[--brief]", "ports, jobs, what is next, the last outage", ARG_BRIEF, 0,
-	  run_plain, show_status, 5 },
-	{ "ps", "[PID]", "who has an RDMA node open: a rank, or why not", ARG_PID, 0, run_ps,
-	  show_processes, 12 },
-	{ "events", "[--job ID]", "the last 1,000 transitions", ARG_JOB, 0, run_events, show_events,
-	  5 },
-	{ "check", "", "fail if a required port is down or has flapped", ARG_CONFIG, 0,
-	  run_readiness, show_readiness, 0 },
-	{ "clear", "PORT", "forget a port's history after a repair", ARG_PORT, ARG_PORT, run_plain,
-	  show_clear, 5 },
-	{ "wait-active", "[PORT] --timeout SPAN", "wait until the ports are Active",
-	  ARG_PORT | ARG_TIMEOUT | ARG_CONFIG, ARG_TIMEOUT, run_readiness, show_readiness, 0 },
-	{ "hold", "--for SPAN [--job ID]", "stop ranks before planned work", ARG_FOR | ARG_JOB,
-	  ARG_FOR, run_hold, show_hold, 12 },
-	{ "release", "[--job ID]", "end a hold or a drill", ARG_JOB, 0, run_plain, show_release,
-	  5 },
-	{ "drill", "PORT --for SPAN [--job ID]", "rehearse an outage on a healthy link",
-	  ARG_PORT | ARG_FOR | ARG_JOB, ARG_PORT | ARG_FOR, run_plain, show_drill, 5 },
-	{ "mode", "[enforce|observe|default]", "show or set the mode; observe signals nobody",
-	  ARG_MODE, 0, run_plain, show_mode, 5 },
-	{ "reload", "", "read the settings again", 0, 0, run_plain, show_reload, 12 },
-	{ "resume-all", "[--unless-running]", "resume every rank, with or without the daemon",
-	  ARG_UNLESS_RUNNING, 0, run_resume_all, show_resume_all, 3 },
-	{ "job-start", "ID [--sluid SLUID]", "for a prolog: a job is starting", ARG_ID | ARG_SLUID,
-	  ARG_ID, run_plain, NULL, 1 },
-	{ "job-end", "ID [--sluid SLUID]", "for an epilog: log and print the job's outages",
-	  ARG_ID | ARG_SLUID, ARG_ID, run_plain, show_message, 1 },
-	{ 0 },
+static int (*const runs[COMMAND_COUNT])(const struct arguments *a) = {
+	[COMMAND_PS] = run_ps,           [COMMAND_EVENTS] = run_events,
+	[COMMAND_CHECK] = run_readiness, [COMMAND_WAIT_ACTIVE] = run_readiness,
+	[COMMAND_HOLD] = run_hold,       [COMMAND_RESUME_ALL] = run_resume_all,
 };
 
 int main(int argc, char **argv)
@@ -189,8 +174,8 @@ int main(int argc, char **argv)
 	struct arguments a;
 	int status;
 
-	arguments_parse(argc, argv, commands, &a);
-	status = a.command->run(&a);
+	arguments_parse(argc, argv, &a);
+	status = (runs[a.id] ?: run_plain)(&a);
 	if (fflush(stdout) != 0)
 		err(EXIT_FAILURE, "cannot write the output");
 	return status;

@@ -1,9 +1,9 @@
-client = declare_dependency(
-  dependencies: [settings, sysfs, jansson],
-  link_with: static_library('client', 'client.c', 'readiness.c', dependencies: [sysfs, jansson]))
+readiness = declare_dependency(
+  dependencies: [client, settings, sysfs],
+  link_with: static_library('readiness', 'readiness.c', dependencies: client))
 
 psm_quiesce = executable('psm-quiesce', 'arguments.c', 'main.c', 'show.c', 'status.c',
-                         'table.c', dependencies: [client, rescue], install: true)
+                         'table.c', dependencies: [readiness, rescue], install: true)
 
 foreach name, flags : {
   'slurm-prolog': ['-DHOOK_IS_PROLOG=1'],
@@ -11,6 +11,6 @@ foreach name, flags : {
   'pbs-prologue': ['-DHOOK_IS_PBS=1', '-DHOOK_IS_PROLOG=1'],
   'pbs-epilogue': ['-DHOOK_IS_PBS=1'],
 }
-  executable(name, 'hook.c', c_args: flags, dependencies: client, install: true,
+  executable(name, 'hook.c', c_args: flags, dependencies: readiness, install: true,
              install_dir: get_option('libexecdir') / 'psm-quiesce')
 endforeach

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "cli/client.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/util.h"
+#include "control/client.h"
 #include "ports/sysfs.h"
 #include "settings/settings.h"
 

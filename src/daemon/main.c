@@ -7,14 +7,8 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/paths.h"
-#include "daemon/control.h"
-#include "daemon/daemon.h"
-#include "daemon/events.h"
-#include "daemon/holds.h"
-#include "daemon/notes.h"
-#include "daemon/publish.h"
-#include "daemon/rules.h"
-#include "daemon/totals.h"
+#include "daemon/dispatch.h"
+#include "runtime/log.h"
 #include "runtime/memlock.h"
 
 static const char usage[] =
@@ -31,31 +25,13 @@ static const int handled_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 /* Ctrl-Z on a daemon run by hand would leave its ranks stopped. */
 static const int ignored_signals[] = { SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2 };
 
-static void on_swept(void *data)
-{
-	struct daemon *d = data;
-
-	memlock_trim();
-	control_wake(d);
-	if (d->ready)
-		return;
-	d->ready = true;
-	notes_catch_up(d, 0);
-	d->ledger.file->in_doubt = false;
-	jobs_settle_inherited(d);
-	publish_now(d);
-	log_info("Ready: %d ports watched, %u ranks known", __builtin_popcountll(d->fabric.watched),
-		 d->roster.ranks);
-	sd_notify(0, "READY=1");
-}
-
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *data)
 {
 	struct daemon *d = data;
 
 	if (info->ssi_signo != SIGHUP)
 		return sd_event_exit(d->loop, 0);
-	reload_start(d);
+	reload_start(&d->reload);
 	return 0;
 }
 
@@ -113,10 +89,6 @@ static int open_ledger(struct daemon *d)
 
 static int assemble(struct daemon *d, struct budget budget)
 {
-	const struct discover_hooks hooks = {
-		roster_on_rank, roster_on_not_rank, on_swept, rules_done,
-		roster_pin,     roster_on_pinned,   d
-	};
 	uint64_t watchdog_usec;
 	int r;
 
@@ -124,13 +96,8 @@ static int assemble(struct daemon *d, struct budget budget)
 		watchdog_usec /= 2;
 	else
 		watchdog_usec = USEC_NEVER;
-	if ((r = guard_start(d->ledger.file, budget.status_files, watchdog_usec, &d->guard)) < 0 ||
-	    (r = workers_new(d->loop, &d->workers)) < 0 ||
-	    (r = discover_new(d->loop, d->workers, &hooks, &d->discover)) < 0 ||
-	    (r = roster_init(d, budget.ranks)) < 0 || (r = jobs_init(d)) < 0 ||
-	    (r = publish_init(d)) < 0)
-		return r;
-	return notes_init(d);
+	r = signaller_start(d->ledger.file, budget.status_files, watchdog_usec, &d->signaller);
+	return r < 0 ? r : dispatch_init(d, budget.ranks);
 }
 
 static int take_over(struct daemon *d, bool were_stopped)
@@ -139,32 +106,35 @@ static int take_over(struct daemon *d, bool were_stopped)
 	int r = sd_event_add_inotify(d->loop, NULL, LEDGER_PATH, IN_ATTRIB | IN_MOVE_SELF,
 				     on_ledger_changed, d);
 
-	if (r < 0 || (r = fabric_init(d)) < 0)
+	if (r < 0)
 		return r;
-	history_open(&d->history, HISTORY_PATH, same_boot);
+	dispatch_configure(d);
+	history_open(&d->records.events.history, HISTORY_PATH, same_boot);
 	if (same_boot)
-		totals_load(d, were_stopped);
-	events_emit(d, EVENT_START, 0, NULL, "psm-quiesced " PSMQ_VERSION " started in mode %s",
-		    mode_name(daemon_mode(d)));
-	if (guard_priority_error(d->guard))
+		store_load(&d->records, &d->ports, were_stopped, clock_now_usec());
+	events_emit(&d->records.events, EVENT_START, clock_now_usec(), NULL,
+		    "psm-quiesced " PSMQ_VERSION " started in mode %s",
+		    mode_name(d->records.health.mode));
+	if (signaller_priority_error(d->signaller))
 		log_warning_errno(
-			guard_priority_error(d->guard),
+			signaller_priority_error(d->signaller),
 			"Cannot run SCHED_FIFO, so on busy cores stops will be milliseconds late");
-	holds_inherit(d);
-	fabric_rescan(d);
-	return control_start(d);
+	holds_inherit(&d->holds);
+	port_table_rescan(&d->ports);
+	return sockets_new(d->loop, dispatch_request, d, &d->sockets);
 }
 
 static void finish(struct daemon *d)
 {
 	sd_notify(0, "STOPPING=1");
-	control_stop();
+	sockets_remove();
 	d->exiting = true;
-	roster_flush(d);
-	guard_shut_down(d->guard);
-	roster_abandon(d);
-	events_emit(d, EVENT_EXIT, 0, NULL, "psm-quiesced is exiting");
-	publish_now(d);
+	rank_table_flush(&d->ranks);
+	signaller_order(d->signaller, (struct order){ .kind = ORDER_SHUT_DOWN });
+	rank_table_abandon(&d->ranks);
+	events_emit(&d->records.events, EVENT_EXIT, clock_now_usec(), NULL,
+		    "psm-quiesced is exiting");
+	dispatch_store(d);
 }
 
 static int run(const char *path)
@@ -195,12 +165,13 @@ static int run(const char *path)
 		log_errno(r, "Cannot start; psm-quiesce resume-all resumes any rank left stopped");
 		return failure;
 	}
-	held = roster_inherit(d);
+	d->reload.path = path;
+	held = rank_table_inherit(&d->ranks);
 	if (!bad_settings &&
-	    ((r = reload_init(d, path, settings)) < 0 || (r = take_over(d, held > 0)) < 0))
+	    ((r = reload_init(&d->reload, settings)) < 0 || (r = take_over(d, held > 0)) < 0))
 		log_errno(r, "Cannot start");
 	if (bad_settings || r < 0) {
-		roster_abandon(d);
+		rank_table_abandon(&d->ranks);
 		return failure;
 	}
 

@@ -3,6 +3,6 @@ sysfs = declare_dependency(
   dependencies: common,
   link_with: static_library('sysfs', 'sysfs.c', dependencies: common))
 ports = declare_dependency(
-  dependencies: sysfs,
-  link_with: static_library('ports', 'hotplug.c', 'verbs.c',
-                            dependencies: [common, libsystemd, verbs]))
+  dependencies: [sysfs, ranks, runtime],
+  link_with: static_library('ports', 'counters.c', 'devices.c', 'hotplug.c', 'port-table.c', 'verbs.c',
+                            dependencies: [runtime, verbs]))

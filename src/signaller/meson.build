@@ -2,3 +2,7 @@
 rescue = declare_dependency(
   dependencies: [core, ranks, jansson],
   link_with: static_library('rescue', 'rescue.c', dependencies: [core, ranks, jansson]))
+
+signaller = declare_dependency(
+  dependencies: [core, ports],
+  link_with: static_library('signaller', 'links.c', 'orders.c', 'signaller.c', dependencies: ports))

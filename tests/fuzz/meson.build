@@ -1,7 +1,7 @@
 # Each target is an executable named fuzz-NAME, with seeds in corpus/NAME.
 if get_option('fuzz')
   foreach name, deps : {
-    'request': [common, jansson, declare_dependency(sources: '../../src/daemon/request.c')],
+    'request': [common, jansson, declare_dependency(sources: '../../src/control/request.c')],
     'ledger': [core, ranks],
     'proctext': [common],
     'settings': [settings],

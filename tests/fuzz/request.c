@@ -5,7 +5,7 @@
 
 #include "common/json.h"
 #include "common/text.h"
-#include "daemon/request.h"
+#include "control/request.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -143,7 +143,7 @@ def test_kill_9_at_every_system_call_of_a_stop_and_a_resume(node: Node, hfi: Dev
         shutil.rmtree(RUN, ignore_errors=True)
         daemon = node.start()
         until(hfi.is_open)
-        killer = node.spawn(BIN / "kill-at", str(point), "-t", str(daemon.thread("guard").pid))
+        killer = node.spawn(BIN / "kill-at", str(point), "-t", str(daemon.thread("signaller").pid))
         until(killer.output)
         hfi.down()
         until(lambda: killer.ended() or all(rank.stopped() for rank in ranks))

@@ -205,13 +205,13 @@ def test_bad_settings_and_a_stuck_log_still_resume(node: Node, hfi: Device) -> N
     os.close(write)
 
 
-def test_guard_touches_no_file_but_proc_status(node: Node, hfi: Device) -> None:
+def test_signaller_touches_no_file_but_proc_status(node: Node, hfi: Device) -> None:
     node.configure(interval="50ms")
     node.start()
     rank = puppet_rank(node)
     rank.do("thread()")
-    guard = str(node.daemon.thread("guard").pid)
-    strace = node.spawn("strace", "-e", "trace=%file,%memory,%network,%process", "-p", guard)
+    signaller = str(node.daemon.thread("signaller").pid)
+    strace = node.spawn("strace", "-e", "trace=%file,%memory,%network,%process", "-p", signaller)
     until(lambda: "attached" in strace.output())
     hfi.down()
     until(lambda: rank.output().count("CONT") >= 2)
@@ -231,7 +231,7 @@ def test_adapter_that_no_rank_uses_is_not_polled_mid_outage(node: Node, hfi: Dev
     hfi.down()
     await_stop(rank)
     node.settle()
-    strace = node.spawn("strace", "-y", "-p", str(node.daemon.thread("guard").pid))
+    strace = node.spawn("strace", "-y", "-p", str(node.daemon.thread("signaller").pid))
     until(lambda: strace.output().count("hfi1_0/ports/1/state") > 3)
     assert "mlx5_0" not in strace.output()
     # Nor can any user make it ask. The reads that follow show that strace has caught up.

@@ -119,7 +119,7 @@ def test_the_manuals_name_every_json_member_and_event(node: Node, hfi: Device) -
     journal = section("psm-quiesced.8", "JOURNAL")
     text = section("psm-quiesce.8", "JSON") + journal.lower()
     assert {name for name in members(replies) if f"_{name}_" not in text} == set()
-    events = re.findall(r'\] = \{ "([a-z-]+)"', (TOP / "src/daemon/events.c").read_text())
+    events = re.findall(r'\] = \{ "([a-z-]+)"', (TOP / "src/records/events.c").read_text())
     assert events and {name for name in events if f"*{name}*" not in journal} == set()
 
 

@@ -74,12 +74,12 @@ def test_bad_reload_changes_nothing_and_a_good_one_applies_mid_outage(
     await_stop(rank)
 
 
-def test_promise_7_only_the_guard_is_real_time(node: Node) -> None:
+def test_promise_7_only_the_signaller_is_real_time(node: Node) -> None:
     if node.wait(node.spawn("chrt", "--fifo", "10", "true")) != 0:
         pytest.skip("this machine refuses real-time priority")
     daemon = node.start()
     fifo = [t for t in daemon.threads() if os.sched_getscheduler(t.pid) == os.SCHED_FIFO]
-    assert [thread.status("Name") for thread in fifo] == ["guard"]
+    assert [thread.status("Name") for thread in fifo] == ["signaller"]
 
 
 def test_promise_7_all_code_is_locked_in_memory(node: Node, hfi: Device) -> None:
@@ -177,7 +177,7 @@ def test_ready_means_that_ranks_are_known(node: Node, hfi: Device, manager: sock
     assert manager.recv(4096) == b"STOPPING=1"
 
 
-@pytest.mark.parametrize("thread", ["guard", "psm-quiesced"])
+@pytest.mark.parametrize("thread", ["signaller", "psm-quiesced"])
 def test_watchdog_expires_if_either_thread_is_stuck(
     node: Node, hfi: Device, manager: socket.socket, thread: str
 ) -> None:

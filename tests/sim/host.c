@@ -1,4 +1,4 @@
-/* Drives the core as src/daemon/guard.c and roster.c do, with ops that can be interrupted. */
+/* Drives the core as the signaller and the rank table do, with ops that can be interrupted. */
 #include <setjmp.h>
 #include <string.h>
 

@@ -1,0 +1,76 @@
+#include "control/client.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "common/clock.h"
+#include "common/paths.h"
+#include "common/text.h"
+#include "common/util.h"
+
+struct reader {
+	int fd, error;
+	uint64_t deadline_usec;
+};
+
+static size_t read_reply(void *buffer, size_t size, void *data)
+{
+	struct reader *r = data;
+	struct timespec left = clock_timespec(usec_sub(r->deadline_usec, clock_now_usec()));
+	ssize_t n = -1;
+
+	errno = ETIMEDOUT;
+	if (ppoll(&(struct pollfd){ r->fd, POLLIN, 0 }, 1, &left, NULL) > 0)
+		n = read(r->fd, buffer, size);
+	if (n < 0)
+		r->error = negative_errno();
+	return (size_t)n;
+}
+
+int client_call(json_t *request, uint64_t limit_usec, json_t **reply)
+{
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct timeval limit = { (time_t)(limit_usec / USEC_PER_SEC),
+				 (long)(limit_usec % USEC_PER_SEC) };
+	struct reader reader = { fd, -ECONNRESET, clock_now_usec() + limit_usec };
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	char line[REQUEST_SIZE_MAX];
+	size_t length = json_dumpb(request, line, sizeof(line) - 1, JSON_FLAGS);
+
+	*reply = NULL;
+	json_decref(request);
+	if (length == 0 || length >= sizeof(line))
+		return -EMSGSIZE;
+	line[length++] = '\n';
+
+	/* The limit on sending also covers connecting, which waits when a frozen daemon's queue is
+	 * full. */
+	COPY_STRING(address.sun_path, geteuid() == 0 ? CONTROL_SOCKET_PATH : PUBLIC_SOCKET_PATH);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) < 0 ||
+	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+		return errno == ECONNREFUSED ? -ENOENT
+		       : errno == EAGAIN     ? -ETIMEDOUT
+					     : negative_errno();
+	/* A daemon that refuses us may have answered and closed already. */
+	send(fd, line, length, MSG_NOSIGNAL);
+
+	*reply = json_load_callback(read_reply, &reader, JSON_DISABLE_EOF_CHECK, NULL);
+	return *reply ? 0 : reader.error;
+}
+
+bool client_job_id(const char *given, char *id, size_t size)
+{
+	char escaped[2 * JOB_ID_SIZE];
+	int length;
+	/* Flux writes its IDs with either letter, and names its cgroups with the plain one. */
+	bool flux = strncmp(given, "ƒ", strlen("ƒ")) == 0;
+
+	given += flux ? strlen("ƒ") : 0;
+	/* An ID that was copied from our own output must not be escaped twice. */
+	if (!text_is_escaped(given))
+		given = text_escape(escaped, sizeof(escaped), given, strlen(given));
+	length = snprintf(id, size, "%s%s", flux ? "f" : "", given);
+	return length > 0 && (size_t)length < size;
+}

@@ -1,0 +1,13 @@
+/* The commands that only report. Other users see ports, counts and their own processes. */
+#pragma once
+
+#include "control/parts.h"
+
+answer_fn reports_status, reports_ports, reports_check, reports_ps, reports_events;
+
+/* These return new values. */
+json_t *reports_mode(const struct parts *p);
+json_t *reports_port_list(const struct parts *p, portset ports);
+json_t *reports_name(const struct process *process);
+
+json_t *reports_no_port(const struct portname *port);

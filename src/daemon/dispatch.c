@@ -1,0 +1,359 @@
+#include "daemon/dispatch.h"
+
+#include <sys/eventfd.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/paths.h"
+#include "control/answers.h"
+#include "ports/devices.h"
+#include "records/moves.h"
+#include "runtime/log.h"
+#include "runtime/memlock.h"
+#include "runtime/timer.h"
+
+#define STORE_DELAY_USEC (50 * USEC_PER_MSEC)
+#define STORE_REFRESH_USEC USEC_PER_SEC
+#define START_LIMIT_USEC (2 * USEC_PER_SEC)
+
+static void store_soon(struct daemon *d)
+{
+	timer_within(d->store_timer, STORE_DELAY_USEC);
+}
+
+/* A reset may have changed anything that we knew of the device. */
+static void after_bounce(struct daemon *d)
+{
+	port_table_rescan_soon(&d->ports);
+	discover_sweep(d->discover, SWEEP_LAZY);
+}
+
+static void on_port(struct daemon *d, unsigned slot, const struct link_news *news)
+{
+	d->counters.disturbed |= PORTSET_OF(slot);
+	health_on_news(&d->records.health, slot, news);
+	if (news->bounces)
+		after_bounce(d);
+	if (news->to == PORT_ACTIVE && (news->from != PORT_ACTIVE || news->bounces))
+		counters_read(&d->counters, PORTSET_OF(slot));
+	if (news->from == PORT_ACTIVE && news->to != PORT_ACTIVE)
+		discover_sweep(d->discover, SWEEP_PROMPT);
+}
+
+static void on_ranks(struct daemon *d, const struct rank_transition *n, uint64_t usec)
+{
+	moves_tell(&d->records.jobs, n, usec);
+	/* The core leaves these alone until it hears of them again, as exempt or as ranks. */
+	if (n->move == MOVE_TRACED)
+		discover_review(d->discover);
+	/* No confirmation will come to prompt the search that finds forked children. */
+	if (n->observed &&
+	    (n->move == MOVE_STOP_LINK || n->move == MOVE_STOP_DRILL || n->move == MOVE_STOP_HOLD))
+		discover_sweep(d->discover, SWEEP_LAZY);
+}
+
+static void on_transition(struct daemon *d, const struct transition *t)
+{
+	struct order_result trouble;
+
+	switch (t->kind) {
+	case TRANSITION_PORT:
+		on_port(d, t->index, &t->port);
+		break;
+	case TRANSITION_RANKS:
+		on_ranks(d, &t->ranks, t->usec);
+		break;
+	case TRANSITION_JOB:
+		jobs_set_state(&d->records.jobs, t->index, &t->job, t->usec);
+		break;
+	case TRANSITION_TROUBLE:
+		trouble =
+			signaller_order(d->signaller, (struct order){ .kind = ORDER_TAKE_TROUBLE });
+		port_table_give_up(&d->ports, trouble.unreadable, trouble.failed);
+		break;
+	case TRANSITION_CONFIRMED:
+		discover_sweep(d->discover, SWEEP_PROMPT);
+		return;
+	case TRANSITION_HEARTBEAT:
+		/* From here and nowhere else, so that it vouches for both threads. */
+		sd_notify(0, "WATCHDOG=1");
+		return;
+	}
+	store_soon(d);
+}
+
+/* Not to be called from anything that handles a transition. */
+static void drain(struct daemon *d)
+{
+	struct transition transitions[16];
+	unsigned lost;
+	size_t n;
+
+	while ((n = signaller_read(d->signaller, transitions, ARRAY_SIZE(transitions))) > 0)
+		for (size_t i = 0; i < n; i++)
+			on_transition(d, &transitions[i]);
+	lost = signaller_lost(d->signaller);
+	if (lost)
+		log_warning("%u transitions came too fast to be logged or counted", lost);
+}
+
+static int on_bell(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+	eventfd_t rings;
+
+	eventfd_read(fd, &rings);
+	drain(data);
+	return 0;
+}
+
+static struct snapshot *catch_up(void *data, portset read_first, bool with_ranks)
+{
+	struct daemon *d = data;
+	unsigned rank_end = with_ranks ? d->ranks.end : 0;
+	struct snapshot *s = calloc(1, sizeof(*s) + rank_end * sizeof(*s->ranks));
+
+	if (!s)
+		return NULL;
+	s->rank_end = rank_end;
+	rank_table_flush(&d->ranks);
+	signaller_order(d->signaller, (struct order){ ORDER_SNAPSHOT, read_first, .snapshot = s });
+	drain(d);
+	return s;
+}
+
+void dispatch_store(struct daemon *d)
+{
+	AUTO_FREE struct snapshot *s = catch_up(d, 0, false);
+	int r = s ? store_save(&d->records, s, !d->exiting) : -ENOMEM;
+
+	if (r < 0 && !d->store_failing)
+		log_warning_errno(r, "Cannot write the metrics and totals in " RUN_DIR
+				     "; ranks are protected all the same");
+	d->store_failing = r < 0;
+	/* Seconds stopped go on rising between transitions, and a crash loses what is unsaved. */
+	if (r < 0 || d->records.events.jobs_affected)
+		timer_within(d->store_timer, STORE_REFRESH_USEC);
+}
+
+static int on_store_timer(sd_event_source *source, uint64_t usec, void *data)
+{
+	dispatch_store(data);
+	return 0;
+}
+
+static void store(void *data, bool at_once)
+{
+	(at_once ? dispatch_store : store_soon)(data);
+}
+
+static void watch_port(struct daemon *d, unsigned slot)
+{
+	const struct port *p = &d->ports.ports[slot];
+	bool from_memory = p->sysfs.driver == DRIVER_HFI1 || p->sysfs.driver == DRIVER_QIB;
+	struct order_port port = { p->sysfs.name.port, p->state_fd, p->lid_fd, !from_memory };
+
+	health_watch(&d->records.health, slot, d->ledger.file->ports[slot].memory.state);
+	signaller_order(d->signaller, (struct order){ ORDER_ADD_PORT, .slot = slot, .port = port });
+	counters_read(&d->counters, PORTSET_OF(slot));
+}
+
+static void on_port_change(void *data, enum port_change change, unsigned slot, const char *text)
+{
+	struct daemon *d = data;
+	const struct port_device *device = &d->ports.devices[slot];
+
+	if (change == PORT_LISTENING) {
+		signaller_order(d->signaller,
+				(struct order){ ORDER_LISTEN, .slot = slot, .ports = device->ports,
+						.device = device->ports ? device->context : NULL });
+		return;
+	}
+	if (change == PORT_UNWATCHED)
+		rank_table_flush(&d->ranks); /* what is queued may name the slot */
+	health_on_change(&d->records.health, change, slot, text, clock_now_usec());
+	if (change == PORT_WATCHED)
+		watch_port(d, slot);
+	if (change == PORT_UNWATCHED) {
+		signaller_order(d->signaller, (struct order){ ORDER_REMOVE_PORT, .slot = slot });
+		d->node_map.outdated = true;
+	}
+	store_soon(d);
+}
+
+static int on_ports_listed(void *data, const struct sysfs_port *all, int count)
+{
+	struct daemon *d = data;
+
+	return node_map_update(&d->node_map, d->reload.current, all, count);
+}
+
+static void on_counter(void *data, unsigned slot, int64_t downed)
+{
+	struct daemon *d = data;
+	enum counter_news news = COUNTER_SAME;
+
+	free(catch_up(d, PORTSET_OF(slot), false));
+	if (downed >= 0 && !d->records.health.ports[slot].down &&
+	    (d->ports.watched & ~d->counters.disturbed & PORTSET_OF(slot)))
+		news = health_take_counter(&d->records.health, slot, downed, clock_now_usec());
+	if (news == COUNTER_BOUNCED)
+		after_bounce(d);
+	if (news != COUNTER_SAME)
+		store_soon(d);
+	sockets_wake(d->sockets);
+}
+
+static void on_ranks_changed(void *data, portset used)
+{
+	struct daemon *d = data;
+
+	/* A forked child may have outlived the last rank that we knew of. */
+	if (d->ports.used & ~used)
+		discover_sweep(d->discover, SWEEP_LAZY);
+	if (d->ports.used != used)
+		devices_update(&d->ports, used);
+	store_soon(d);
+}
+
+static bool on_rank(void *data, struct process *p)
+{
+	return rank_table_add(&((struct daemon *)data)->ranks, p);
+}
+
+static void on_not_rank(void *data, struct process *p)
+{
+	rank_table_remove(&((struct daemon *)data)->ranks, p);
+}
+
+static int pin(void *data, unsigned slot)
+{
+	return signaller_pin(((struct daemon *)data)->signaller, slot);
+}
+
+static void on_pinned(void *data, unsigned slot, int handle)
+{
+	rank_table_adopt(&((struct daemon *)data)->ranks, slot, handle);
+}
+
+static void on_swept(void *data)
+{
+	struct daemon *d = data;
+
+	memlock_trim();
+	sockets_wake(d->sockets);
+	if (d->ready)
+		return;
+	d->ready = true;
+	free(catch_up(d, 0, false));
+	d->ledger.file->in_doubt = false;
+	jobs_settle_inherited(&d->records.jobs, clock_now_usec());
+	dispatch_store(d);
+	log_info("Ready: %d ports watched, %u ranks known", __builtin_popcountll(d->ports.watched),
+		 d->ranks.taken);
+	sd_notify(0, "READY=1");
+}
+
+void dispatch_configure(struct daemon *d)
+{
+	const struct settings *s = d->reload.current->settings;
+	struct order_settings settings = { &s->timing, s->mode, s->poll_interval_usec };
+
+	/* A mode set by command outranks the settings. */
+	if (d->ledger.file->mode != LEDGER_MODE_DEFAULT)
+		settings.mode =
+			d->ledger.file->mode == LEDGER_MODE_OBSERVE ? MODE_OBSERVE : MODE_ENFORCE;
+	d->ports.ignore = &s->ignore;
+	d->records.health.settings = s;
+	d->records.health.mode = settings.mode;
+	signaller_order(d->signaller, (struct order){ ORDER_CONFIGURE, .settings = settings });
+}
+
+static void set_mode(void *data, enum ledger_mode mode)
+{
+	struct daemon *d = data;
+
+	d->ledger.file->mode = mode;
+	dispatch_configure(d);
+}
+
+static void on_reloaded(void *data)
+{
+	struct daemon *d = data;
+	uint64_t now_usec = clock_now_usec();
+
+	if (d->reload.error[0]) {
+		events_emit(&d->records.events, EVENT_RELOAD_FAILED, now_usec, NULL,
+			    "The old settings stay: %s", d->reload.error);
+	} else {
+		dispatch_configure(d);
+		events_emit(&d->records.events, EVENT_RELOAD, now_usec, NULL,
+			    "Settings reloaded; mode %s", mode_name(d->records.health.mode));
+		port_table_rescan(&d->ports);
+		store_soon(d);
+	}
+	sockets_wake(d->sockets);
+}
+
+static json_t *list_warnings(void *data, bool privileged)
+{
+	const struct daemon *d = data;
+	json_t *list = json_array();
+
+	if (d->ranks.full)
+		json_array_append_new(
+			list,
+			json_sprintf("the limit of %u ranks was reached; ps lists those refused",
+				     d->ranks.limit));
+	if (d->ports.unwatched)
+		json_array_append_new(list,
+				      json_sprintf("%d ports past the limit of %d are not watched",
+						   d->ports.unwatched, PORTS_MAX));
+	if (signaller_priority_error(d->signaller))
+		json_array_append_new(list, json_string("real-time priority was refused"));
+	if (d->store_failing)
+		json_array_append_new(list,
+				      json_string("metrics cannot be written; is /run full?"));
+	if (d->reload.error[0] && privileged)
+		json_array_append_new(list,
+				      json_sprintf("the last reload failed: %s", d->reload.error));
+	return list;
+}
+
+json_t *dispatch_request(void *data, struct session *session)
+{
+	struct daemon *d = data;
+
+	session->too_early = !d->ready && session_elapsed_usec(session) < START_LIMIT_USEC;
+	/* The bell may not have rung yet for what the client has already seen happen. */
+	drain(d);
+	return answers_run(&d->parts, session);
+}
+
+int dispatch_init(struct daemon *d, unsigned rank_limit)
+{
+	const struct discover_hooks hooks = { on_rank, on_not_rank, on_swept, node_map_done,
+					      pin,     on_pinned,   d };
+	const struct port_hooks port_hooks = { on_port_change, on_ports_listed, d };
+	struct workers *workers;
+	int r;
+
+	if ((r = workers_new(d->loop, &workers)) < 0 ||
+	    (r = discover_new(d->loop, workers, &hooks, &d->discover)) < 0)
+		return r;
+	d->reload = (struct reload){ .workers = workers, on_reloaded, d };
+	d->counters = (struct counters){ &d->ports, on_counter, .data = d };
+	d->node_map = (struct node_map){ &d->ports, .discover = d->discover };
+	d->holds = (struct holds){ d->ledger.file, d->signaller, &d->records.jobs };
+	d->ranks = (struct rank_table){ d->signaller,       d->discover,      d->ledger.file,
+					&d->records.jobs,   on_ranks_changed, d,
+					.limit = rank_limit };
+	d->parts = (struct parts){ &d->ports,   &d->counters, d->discover,    &d->holds,
+				   &d->records, &d->reload,   d->ledger.file, catch_up,
+				   store,       set_mode,     list_warnings,  d };
+
+	if ((r = rank_table_init(&d->ranks, d->loop)) < 0 ||
+	    (r = port_table_init(&d->ports, d->loop, workers, d->ledger.file, &port_hooks)) < 0 ||
+	    (r = store_init(&d->records, &d->ports)) < 0 ||
+	    (r = timer_new(d->loop, &d->store_timer, on_store_timer, d)) < 0)
+		return r;
+	return sd_event_add_io(d->loop, NULL, signaller_bell_fd(d->signaller), EPOLLIN, on_bell, d);
+}

@@ -1,0 +1,172 @@
+#include "daemon/rank-table.h"
+
+#include "ranks/proc.h"
+#include "runtime/log.h"
+#include "runtime/timer.h"
+
+#define BATCH_MAX 256
+
+static void free_slot(struct rank_table *t, unsigned slot)
+{
+	t->slots[slot] = SLOT_FREE;
+	t->first_free = MIN(t->first_free, slot);
+	t->taken--;
+	t->full &= t->taken > t->limit - t->limit / 8;
+	while (t->end > 0 && t->slots[t->end - 1] == SLOT_FREE)
+		t->end--;
+}
+
+void rank_table_flush(struct rank_table *t)
+{
+	struct order order = { ORDER_CHANGE_RANKS,
+			       .ranks = { t->changes, t->change_count, t->jobs->ranks } };
+	portset used;
+
+	if (t->change_count == 0)
+		return;
+	used = signaller_order(t->signaller, order).used;
+	/* One that cannot be resumed keeps its slot and handle, and the signaller goes on trying.
+	 */
+	for (struct rank_change *c = t->changes; c < t->changes + t->change_count; c++) {
+		if (c->kind != RANK_REMOVE)
+			continue;
+		close(c->handle);
+		free_slot(t, c->slot);
+	}
+	t->change_count = 0;
+	t->changed(t->data, used);
+}
+
+static int on_flush_timer(sd_event_source *source, uint64_t usec, void *data)
+{
+	rank_table_flush(data);
+	return 0;
+}
+
+static void queue(struct rank_table *t, const struct rank_change *change)
+{
+	t->changes[t->change_count++] = *change;
+	if (t->change_count == BATCH_MAX)
+		rank_table_flush(t);
+	else if (t->change_count == 1)
+		timer_within(t->flush_timer, 0);
+}
+
+static void take_slot(struct rank_table *t, unsigned slot)
+{
+	t->slots[slot] = SLOT_TAKEN;
+	t->end = MAX(t->end, slot + 1);
+	t->taken++;
+}
+
+static int find_slot(struct rank_table *t, const struct process *p)
+{
+	if (t->taken >= t->limit)
+		rank_table_flush(t);
+	if (t->taken >= t->limit) {
+		if (!t->full)
+			log_error("The limit of %u ranks is reached, so PID %d (UID %u) and any "
+				  "after it will not be stopped; psm-quiesce ps lists them",
+				  t->limit, p->pid, p->findings.uid);
+		t->full = true;
+		return -1;
+	}
+	while (t->slots[t->first_free] != SLOT_FREE)
+		t->first_free++;
+	take_slot(t, t->first_free);
+	return (int)t->first_free;
+}
+
+bool rank_table_add(struct rank_table *t, struct process *p)
+{
+	const struct findings *f = &p->findings;
+	struct rank_change change = {
+		.kind = p->slot < 0 ? RANK_ADD : RANK_UPDATE,
+		.handle = p->handle,
+		.start_ticks = f->start_ticks,
+		.place = { p->pid, proc_start_usec(f->start_ticks), f->ports, .traits = f->traits,
+			   .rescue = t->ledger->in_doubt },
+	};
+
+	if (p->slot < 0 && (p->slot = find_slot(t, p)) < 0)
+		return false;
+	change.slot = p->slot;
+	change.place.job = MAX(jobs_index(t->jobs, f->job, clock_now_usec()), 0);
+	/* Until the batch has been counted, this keeps the index from going to another job. */
+	t->jobs->ranks[change.place.job].count++;
+	queue(t, &change);
+	return true;
+}
+
+void rank_table_remove(struct rank_table *t, const struct process *p)
+{
+	/* A job counts as in use for a while yet, as transitions of its last rank may follow. */
+	jobs_index(t->jobs, p->findings.job, clock_now_usec());
+	queue(t, &(struct rank_change){ RANK_REMOVE, p->slot, .handle = p->handle });
+}
+
+void rank_table_adopt(struct rank_table *t, unsigned slot, int handle)
+{
+	struct ledger_rank entry = t->ledger->ranks[slot];
+
+	t->slots[slot] = SLOT_TAKEN;
+	if (handle == -ESRCH) {
+		free_slot(t, slot);
+		return;
+	}
+	/* Its entry must not be overwritten, so it keeps its slot. */
+	if (handle < 0) {
+		if (entry.held)
+			log_errno(handle,
+				  "Cannot take PID %d from the ledger, and it may still be stopped",
+				  entry.pid);
+		return;
+	}
+	signaller_order(t->signaller, (struct order){ ORDER_ADOPT, .slot = slot });
+	/* Out of descriptors, the ranks that are still stopped come before remembering. */
+	if (t->taken > t->limit ||
+	    discover_adopt(t->discover, entry.pid, entry.start_ticks, handle, (int)slot) < 0) {
+		queue(t, &(struct rank_change){ RANK_REMOVE, slot, .handle = handle });
+		rank_table_flush(t);
+	}
+}
+
+unsigned rank_table_inherit(struct rank_table *t)
+{
+	unsigned held = 0;
+
+	for (unsigned slot = 0; slot < t->ledger->rank_end; slot++) {
+		struct ledger_rank entry = t->ledger->ranks[slot];
+		int handle;
+
+		if (entry.pid <= 0)
+			continue;
+		take_slot(t, slot);
+		if (proc_stat_may_block(entry.pid) &&
+		    discover_adopt_later(t->discover, entry.pid, (int)slot)) {
+			t->slots[slot] = SLOT_PUT_OFF;
+			held += entry.held != 0;
+			continue;
+		}
+		handle = signaller_pin(t->signaller, slot);
+		held += handle >= 0 && entry.held;
+		rank_table_adopt(t, slot, handle);
+	}
+	return held;
+}
+
+void rank_table_abandon(struct rank_table *t)
+{
+	for (unsigned slot = 0; slot < t->end; slot++)
+		if (t->slots[slot] == SLOT_PUT_OFF && t->ledger->ranks[slot].held)
+			rank_table_adopt(t, slot, signaller_pin(t->signaller, slot));
+}
+
+int rank_table_init(struct rank_table *t, sd_event *loop)
+{
+	t->slots = calloc(RANKS_MAX, sizeof(*t->slots));
+	t->changes = calloc(BATCH_MAX, sizeof(*t->changes));
+	if (!t->slots || !t->changes)
+		return -ENOMEM;
+	return timer_new(loop, &t->flush_timer, on_flush_timer, t);
+}

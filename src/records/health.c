@@ -1,0 +1,181 @@
+#include "records/health.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "common/clock.h"
+
+/* The message begins with the port's name, and the jobs on it are listed. */
+static PRINTF_LIKE(6, 7) void tell(const struct health *health, enum event_kind kind, uint64_t usec,
+				   unsigned slot, json_t *fields, const char *format, ...)
+{
+	char message[EVENT_MESSAGE_SIZE], name[PORTNAME_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+
+	portname_format(name, port_table_name(health->jobs->ports, slot));
+	fields = fields ?: json_object();
+	json_object_set_new(fields, "port", json_string(name));
+	json_object_set_new(fields, "jobs", jobs_on_port(health->jobs, slot));
+	events_emit(health->jobs->events, kind, usec, fields, "%s %s", name, message);
+}
+
+/* Outages whose times are unknown are taken to be spread evenly from from_usec to usec. */
+static void count_outages(struct health *health, unsigned slot, uint64_t count, uint64_t from_usec,
+			  uint64_t usec)
+{
+	const struct settings *s = health->settings;
+	struct health_port *h = &health->ports[slot];
+	size_t kept = MIN(count, ARRAY_SIZE(h->recent_usec));
+	uint64_t earliest_usec;
+	char window[TIMESPAN_SIZE];
+
+	h->outages += count;
+	h->outages_total[health->mode] += count;
+	memmove(h->recent_usec + kept, h->recent_usec,
+		sizeof(h->recent_usec) - kept * sizeof(uint64_t));
+	for (size_t i = 0; i < kept; i++)
+		h->recent_usec[i] = usec - usec_sub(usec, from_usec) / count * i;
+
+	earliest_usec = h->recent_usec[s->flap_limit - 1];
+	if (h->flapping || !earliest_usec || usec_sub(usec, earliest_usec) > s->flap_window_usec)
+		return;
+	h->flapping = true;
+	tell(health, EVENT_PORT_FLAPPING, usec, slot, NULL,
+	     "is flapping: %u outages within %s; it stays flagged until psm-quiesce clear",
+	     s->flap_limit, timespan_format(window, s->flap_window_usec));
+}
+
+static void count_length(struct health *health, uint64_t length_usec)
+{
+	static const uint64_t bounds[HEALTH_BUCKET_COUNT] = HEALTH_BUCKETS;
+	struct health_lengths *l = &health->lengths[health->mode];
+
+	for (size_t i = 0; i < HEALTH_BUCKET_COUNT; i++)
+		l->buckets[i] += length_usec <= bounds[i] * USEC_PER_SEC;
+	l->count++;
+	l->sum_usec += length_usec;
+}
+
+static void count_bounces(struct health *health, unsigned slot, uint64_t count, uint64_t from_usec,
+			  uint64_t usec, const char *evidence)
+{
+	tell(health, EVENT_PORT_BOUNCE, usec, slot, json_pack("{s:I}", "count", (json_int_t)count),
+	     "bounced %" PRIu64 " time%s, too briefly to be seen down (%s)", count,
+	     count == 1 ? "" : "s", evidence);
+	count_outages(health, slot, count, from_usec, usec);
+}
+
+static void tell_change(struct health *health, unsigned slot, const struct link_news *news)
+{
+	const char *state = port_state_name(news->to);
+	json_t *fields = json_pack("{s:s}", "state", state);
+
+	if (news->from == PORT_UNKNOWN) {
+		tell(health, EVENT_PORT_FOUND, news->usec, slot, fields, "is watched, and is %s",
+		     state);
+	} else if (news->from == PORT_ACTIVE) {
+		tell(health, EVENT_PORT_DOWN, news->usec, slot, fields, "left Active, and is %s",
+		     state);
+	} else if (news->outage_length_usec) {
+		double seconds = clock_seconds(news->outage_length_usec);
+
+		json_object_set_new(fields, "seconds", json_real(seconds));
+		tell(health, EVENT_PORT_ACTIVE, news->usec, slot, fields,
+		     "is active again after %.1f s", seconds);
+	} else {
+		tell(health,
+		     health->ports[slot].seen_active ? EVENT_PORT_STATE : EVENT_PORT_FIRST_STATE,
+		     news->usec, slot, fields, "is now %s", state);
+	}
+}
+
+void health_watch(struct health *health, unsigned slot, enum port_state stored)
+{
+	struct health_port *h = &health->ports[slot];
+
+	h->down = stored != PORT_ACTIVE;
+	h->seen_active |= !h->down;
+}
+
+void health_on_news(struct health *health, unsigned slot, const struct link_news *news)
+{
+	struct health_port *h = &health->ports[slot];
+	bool dropped = news->from == PORT_ACTIVE && news->to != PORT_ACTIVE;
+
+	h->down = news->to != PORT_ACTIVE;
+	h->seen_since += news->bounces + dropped;
+
+	if (news->stale_error)
+		tell(health, EVENT_PORT_STALE_ERROR, news->usec, slot, NULL,
+		     "sent an error, but is active");
+	if (news->bounces)
+		count_bounces(health, slot, news->bounces, news->usec, news->usec,
+			      news->new_lid ? "it has a new LID" : "paired events");
+	if (news->from != news->to)
+		tell_change(health, slot, news);
+	h->seen_active |= !h->down;
+	if (dropped)
+		count_outages(health, slot, 1, news->usec, news->usec);
+	if (news->outage_length_usec)
+		count_length(health, news->outage_length_usec);
+}
+
+void health_on_change(struct health *health, enum port_change change, unsigned slot,
+		      const char *text, uint64_t now_usec)
+{
+	if (change == PORT_UNWATCHED)
+		tell(health, EVENT_PORT_GONE, now_usec, slot, NULL, "%s", text);
+	else if (change == PORT_RENAMED)
+		tell(health, EVENT_PORT_RENAMED, now_usec, slot, NULL, "is now %s", text);
+	else if (change == PORT_REPLACED)
+		health->ports[slot].downed_usec = 0;
+	else if (change == PORT_FORGOTTEN)
+		health->ports[slot] = (struct health_port){ 0 };
+}
+
+enum counter_news health_take_counter(struct health *health, unsigned slot, uint64_t downed,
+				      uint64_t now_usec)
+{
+	struct health_port *h = &health->ports[slot];
+	/* A performance manager may have cleared it, and then it says nothing. */
+	uint64_t unseen = h->downed_usec ? usec_sub(downed, h->downed + h->seen_since) : 0;
+	bool changed = !h->downed_usec || h->seen_since || downed != h->downed;
+
+	if (unseen)
+		count_bounces(health, slot, unseen, h->downed_usec, now_usec,
+			      "link_downed has risen");
+	h->downed = downed;
+	h->downed_usec = now_usec;
+	h->seen_since = 0;
+	return unseen ? COUNTER_BOUNCED : changed ? COUNTER_CHANGED : COUNTER_SAME;
+}
+
+portset health_missing(const struct health *health, portset present)
+{
+	portset missing = 0;
+
+	portset_foreach(slot, ~present)
+		if (health->ports[slot].seen_active &&
+		    !settings_lists_port(&health->settings->ignore,
+					 port_table_name(health->jobs->ports, slot)))
+			missing |= PORTSET_OF(slot);
+	return missing;
+}
+
+void health_clear(struct health *health, portset ports, uint64_t now_usec)
+{
+	portset_foreach(slot, ports) {
+		struct health_port *h = &health->ports[slot];
+
+		memset(h->recent_usec, 0, sizeof(h->recent_usec));
+		h->outages = h->downed_usec = 0;
+		h->flapping = false;
+		h->seen_active = (health->jobs->ports->watched & PORTSET_OF(slot)) && !h->down;
+		tell(health, EVENT_PORT_CLEARED, now_usec, slot, NULL, "had its history cleared");
+	}
+}
