@@ -26,8 +26,8 @@ SUBNET = "10.77.0"
 
 def run(*command: str | Path, check: bool = True, **more: Any) -> subprocess.CompletedProcess[str]:
     """Runs a command to its end, and keeps its output."""
-    more = {"stdin": subprocess.DEVNULL, "timeout": 4 * PATIENCE, "errors": "replace"} | more
-    result = subprocess.run(command, capture_output=True, text=True, **more)
+    options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "timeout": 4 * PATIENCE, **more}
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
     assert not check or result.returncode == 0, result
     return result
 
