@@ -47,7 +47,7 @@ _psm_quiesce() {
 	status) options=--brief ;;
 	events | release) options=--job ;;
 	resume-all) options=--unless-running ;;
-	check) options=--config ;;
+	check) options='--strict --config' ;;
 	wait-active) options='--timeout --config' ;;
 	hold | drill) options='--for --job' ;;
 	job-start | job-end) options=--sluid ;;

@@ -83,8 +83,11 @@ A _rank_ is a process that uses PSM; see *psm-quiesced*(8).
 	Ports whose state stops nobody. Default: empty.
 
 *require* = _LIST_ of _PORT_
-	The ports that *psm-quiesce check* and *wait-active* need. Default: the ports seen Active
-	since boot, or else any one port.
+	The ports that *psm-quiesce check* and *wait-active* need. By default they need the ports
+	that have been Active since boot, and at least one port of the node's fabric. The fabric
+	is the first of these that the node has and that is not in *ignore*: Omni-Path or True
+	Scale, InfiniBand, Ethernet (RoCE), virtual functions. An Ethernet port or a virtual
+	function that is not the fabric is needed only once a rank has used it.
 
 *units* = _LIST_ of _UNIT_=_DEVICE_
 	The present name of a renamed device, like *hfi1_0=opap129s0*. _UNIT_ is *hfi1_N* for

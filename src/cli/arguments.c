@@ -20,6 +20,7 @@ static const struct option options[] = {
 	{ "brief", no_argument, NULL, OPTION(ARG_BRIEF) },
 	{ "unless-running", no_argument, NULL, OPTION(ARG_UNLESS_RUNNING) },
 	{ "config", required_argument, NULL, OPTION(ARG_CONFIG) },
+	{ "strict", no_argument, NULL, OPTION(ARG_STRICT) },
 	{ "json", no_argument, NULL, 'j' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'v' },
@@ -106,10 +107,18 @@ static void print_synopsis(FILE *out, const struct command *c)
 /* How the synopsis writes the first of these. */
 static const char *argument_name(unsigned flags)
 {
-	static const char *const names[] = {
-		"PORT",      "PID",     "ID",      "a mode",   "--job",           "--for",
-		"--timeout", "--sluid", "--brief", "--config", "--unless-running"
-	};
+	static const char *const names[] = { "PORT",
+					     "PID",
+					     "ID",
+					     "a mode",
+					     "--job",
+					     "--for",
+					     "--timeout",
+					     "--sluid",
+					     "--brief",
+					     "--config",
+					     "--unless-running",
+					     "--strict" };
 
 	_Static_assert(ARRAY_SIZE(names) == ARG_COUNT, "each argument has a name");
 	return names[__builtin_ctz(flags)];

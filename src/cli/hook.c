@@ -76,7 +76,7 @@ static int await_ports(void)
 		json_decref(readiness_judge(&(struct readiness_query){ .wait_usec = wait_usec }));
 	if (!may_fail)
 		return EXIT_SUCCESS;
-	result = readiness_judge(&(struct readiness_query){ .with_flapping = true });
+	result = readiness_judge(&(struct readiness_query){ .is_check = true });
 	if (!result || json_flag(result, "healthy"))
 		return EXIT_SUCCESS;
 	fprintf(stderr, "psm-quiesce: %s\n", json_text(result, "message"));

@@ -117,7 +117,8 @@ static int run_readiness(const struct arguments *a)
 	json_t *result = readiness_judge(&(struct readiness_query){
 		.config = a->config,
 		.port = a->given & ARG_PORT ? &a->port : NULL,
-		.with_flapping = !(a->given & ARG_TIMEOUT),
+		.is_check = a->id == COMMAND_CHECK,
+		.strict = a->given & ARG_STRICT,
 		.wait_usec = a->span_usec,
 	});
 

@@ -1,6 +1,6 @@
 readiness = declare_dependency(
   dependencies: [client, settings, sysfs],
-  link_with: static_library('readiness', 'readiness.c', dependencies: client))
+  link_with: static_library('readiness', 'readiness.c', 'terms.c', dependencies: client))
 
 psm_quiesce = executable('psm-quiesce', 'arguments.c', 'main.c', 'show.c', 'status.c',
                          'table.c', dependencies: [readiness, rescue], install: true)

@@ -2,112 +2,86 @@
 
 #include <string.h>
 
+#include "cli/terms.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/util.h"
-#include "control/client.h"
-#include "ports/sysfs.h"
-#include "settings/settings.h"
+#include "ports/fabric-kind.h"
 
-#define ASK_LIMIT_USEC (500 * USEC_PER_MSEC)
-#define CHECK_LIMIT_USEC (2 * USEC_PER_SEC)
 #define POLL_USEC (10 * USEC_PER_MSEC)
+
+/* One look at the node. */
+struct survey {
+	const struct readiness_query *query;
+	const struct terms *terms;
+	struct sysfs_port *ports;
+	int count;
+	enum fabric_kind fabric;
+
+	json_t *judged;      /* the result's "ports" */
+	json_t *active;      /* the names of those that have no problem */
+	json_t *link_faults; /* sentences on what fails the node, unless it is in maintenance */
+	json_t *faults;      /* and on what fails it even then */
+};
 
 const char *readiness_likely_cause(const char *state, const char *physical)
 {
 	if (strcmp(state, "init") == 0 || strcmp(state, "armed") == 0)
 		return "the link is up; check the subnet manager";
+	if (strcmp(physical, "LinkUp") == 0)
+		return "the link is up; check the subnet manager and the driver";
 	if (strcmp(physical, "Disabled") == 0)
 		return "the port has been disabled";
+	if (strcmp(physical, "Sleep") == 0 || strcmp(physical, "Test") == 0)
+		return "the port has been put in this state; enable it";
 	if (strcmp(physical, "Training") == 0)
 		return "the link is training; if that lasts, check the cable";
+	if (strcmp(physical, "unknown") == 0)
+		return "check the driver, the cable and the switch port";
 	return "check the cable and the switch port";
 }
 
-static void add_name(json_t *list, const struct portname *name)
+static bool is_ignored(const struct survey *s, const struct sysfs_port *port)
 {
-	char text[PORTNAME_SIZE];
-
-	json_array_append_new(list, json_string(portname_format(text, name)));
+	return terms_list_has(s->terms->ignore, &port->name);
 }
 
-static bool parse_name(const json_t *text, struct portname *name)
+static bool is_of_fabric(const struct survey *s, const struct sysfs_port *port)
 {
-	const char *cause;
-
-	return json_is_string(text) && portname_parse(json_string_value(text), name, &cause) == 0;
+	return fabric_kind_of(port) == s->fabric && !is_ignored(s, port);
 }
 
-static bool is_listed(const json_t *list, const struct portname *port)
+static bool is_required(const struct survey *s, const struct sysfs_port *port)
 {
-	struct portname pattern;
-	json_t *item;
-	size_t i;
+	const struct terms *t = s->terms;
 
-	json_array_foreach(list, i, item)
-		if (parse_name(item, &pattern) && portname_matches(&pattern, port))
-			return true;
-	return false;
+	if (json_array_size(t->require))
+		return terms_list_has(t->require, &port->name);
+	return terms_list_has(t->seen_active, &port->name) &&
+	       (terms_list_has(t->used, &port->name) ||
+		!fabric_kind_is_incidental(fabric_kind_of(port), s->fabric));
 }
 
-/* What to go by: "require", "ignore" and "flapping" as lists of names, and a "remark". */
-static json_t *terms_from_settings(const char *config, int why)
+static bool is_flapping(const struct survey *s, const struct portname *port)
 {
-	json_t *terms =
-		json_pack("{s:[], s:[], s:s}", "require", "ignore", "remark",
-			  why == -ENOENT ? " (no daemon)" : " (the daemon does not answer)");
-	char error[SETTINGS_MESSAGE_SIZE];
-	struct settings *s;
-
-	/* A slip in the settings must not drain every node. */
-	if (settings_load(config, &s, error) < 0) {
-		json_object_set_new(terms, "remark",
-				    json_sprintf("%s (default settings: %s)",
-						 json_text(terms, "remark"), error));
-		return terms;
-	}
-	for (size_t i = 0; i < s->require.count; i++)
-		add_name(json_object_get(terms, "require"), &s->require.items[i]);
-	for (size_t i = 0; i < s->ignore.count; i++)
-		add_name(json_object_get(terms, "ignore"), &s->ignore.items[i]);
-	settings_free(s);
-	return terms;
+	return s->query->is_check && terms_list_has(s->terms->flapping, port);
 }
 
-static json_t *find_terms(const struct readiness_query *q)
+/* Takes the problem, which is NULL if there is none. */
+static void note_port(struct survey *s, const struct portname *port, const char *name,
+		      const char *state, json_t *problem)
 {
-	json_t *terms, *require, *flapping, *port;
-	int r = client_call(json_pack("{s:s}", "command", q->with_flapping ? "check" : "ports"),
-			    q->with_flapping ? CHECK_LIMIT_USEC : ASK_LIMIT_USEC, &terms);
-	bool by_history;
-	size_t i;
-
-	if (r < 0 || json_object_get(terms, "error")) {
-		json_decref(terms);
-		return terms_from_settings(q->config, r);
-	}
-	require = json_object_get(terms, "require");
-	by_history = json_array_size(require) == 0;
-	flapping = json_array();
-	json_array_foreach(json_object_get(terms, "ports"), i, port) {
-		struct portname name = { .port = (unsigned)json_count(port, "port") };
-
-		COPY_STRING(name.device, json_text(port, "device"));
-		if (by_history && json_flag(port, "seen_active"))
-			add_name(require, &name);
-		if (json_flag(port, "drill"))
-			json_object_set_new(terms, "remark", json_string(" (a drill is on)"));
-		if (q->with_flapping && json_flag(port, "flapping"))
-			add_name(flapping, &name);
-	}
-	if (by_history)
-		json_array_extend(require, json_object_get(terms, "missing"));
-	json_object_set_new(terms, "flapping", flapping);
-	json_object_set_new(terms, "daemon", json_true());
-	return terms;
+	json_array_append_new(s->judged, json_pack("{s:s, s:s, s:O?}", "name", name, "state", state,
+						   "problem", problem));
+	/* Drops in maintenance flag no port, so the flag is from before, and the node stays out. */
+	if (problem)
+		json_array_append_new(is_flapping(s, port) ? s->faults : s->link_faults, problem);
+	else
+		json_array_append_new(s->active, json_string(name));
 }
 
-static json_t *judge_port(const struct portname *port, const json_t *terms)
+/* Returns whether the port is fit. */
+static bool judge_port(struct survey *s, const struct portname *port)
 {
 	const char *state = port_state_name(MAX(sysfs_port_state(port), 0));
 	char raw[PORTNAME_SIZE], name[TEXT_ESCAPED_SIZE(PORTNAME_SIZE)];
@@ -120,87 +94,135 @@ static json_t *judge_port(const struct portname *port, const json_t *terms)
 
 		problem = json_sprintf("%s is %s (%s): %s", name, state, physical,
 				       readiness_likely_cause(state, physical));
-	} else if (is_listed(json_object_get(terms, "flapping"), port)) {
+	} else if (is_flapping(s, port)) {
 		problem =
 			json_sprintf("%s has been flapping: check the cable, then run psm-quiesce "
 				     "clear %s",
 				     name, name);
 	}
-	return json_pack("{s:s, s:s, s:o?}", "name", name, "state", state, "problem", problem);
+	note_port(s, port, name, state, problem);
+	return !problem;
 }
 
-/* The required ports; with none required, every port that is not ignored. */
-static json_t *judge_ports(const json_t *terms)
+/* Until a port of the fabric is required, any one will do, as the others may have no cable. */
+static void judge_any_of_fabric(struct survey *s)
 {
-	const json_t *require = json_object_get(terms, "require");
-	AUTO_FREE struct sysfs_port *ports = NULL;
-	int count = sysfs_list_ports(&ports);
-	json_t *list = json_array(), *item;
+	size_t faults_before = json_array_size(s->link_faults);
+	bool any = false;
+
+	for (int n = 0; n < s->count; n++)
+		if (is_of_fabric(s, &s->ports[n]))
+			any |= judge_port(s, &s->ports[n].name);
+	while (any && json_array_size(s->link_faults) > faults_before)
+		json_array_remove(s->link_faults, faults_before);
+}
+
+static void judge_missing(struct survey *s, const json_t *names)
+{
 	struct portname pattern;
+	json_t *item;
 	size_t i;
 
-	for (int n = 0; n < count; n++)
-		if (json_array_size(require)
-			    ? is_listed(require, &ports[n].name)
-			    : !is_listed(json_object_get(terms, "ignore"), &ports[n].name))
-			json_array_append_new(list, judge_port(&ports[n].name, terms));
+	json_array_foreach(names, i, item) {
+		const char *name = json_string_value(item);
+		bool found = !terms_parse_name(item, &pattern);
 
-	json_array_foreach(require, i, item) {
-		bool found = !parse_name(item, &pattern);
-
-		for (int n = 0; n < count && !found; n++)
-			found = portname_matches(&pattern, &ports[n].name);
+		for (int n = 0; n < s->count && !found; n++)
+			found = portname_matches(&pattern, &s->ports[n].name);
 		if (!found)
-			json_array_append_new(
-				list,
-				json_pack(
-					"{s:O, s:s, s:o}", "name", item, "state", "missing",
-					"problem",
-					json_sprintf("%s is missing: check the name and the driver",
-						     json_string_value(item))));
+			note_port(
+				s, &pattern, name, "missing",
+				json_sprintf("%s is missing: check the name and the driver", name));
 	}
-	return list;
 }
 
-static json_t *judge(const json_t *terms)
+static void judge_ports(struct survey *s)
 {
-	json_t *ports = judge_ports(terms), *port;
-	AUTO_FREE char *message = NULL;
-	size_t good = 0, size, i, n = 0;
-	FILE *out = open_memstream(&message, &size);
-	bool healthy;
+	bool named = json_array_size(s->terms->require), fabric_judged = named;
 
-	json_array_foreach(ports, i, port)
-		good += !json_text(port, "problem")[0];
-	healthy = good > 0 && (good == json_array_size(ports) ||
-			       json_array_size(json_object_get(terms, "require")) == 0);
-	if (out) {
-		fputs(json_array_size(ports) ? "" : "no RDMA port: check that the driver is loaded",
-		      out);
-		json_array_foreach(ports, i, port) {
-			const char *problem = json_text(port, "problem");
+	s->fabric = FABRIC_VIRTUAL;
+	for (int n = 0; n < s->count; n++)
+		if (!is_ignored(s, &s->ports[n]))
+			s->fabric = MIN(s->fabric, fabric_kind_of(&s->ports[n]));
 
-			if (healthy && !problem[0])
-				fprintf(out, "%s%s", n++ ? ", " : "", json_text(port, "name"));
-			else if (!healthy && problem[0])
-				fprintf(out, "%s%s", n++ ? "; " : "", problem);
-		}
-		fprintf(out, "%s%s", healthy ? " active" : "", json_text(terms, "remark"));
-		fclose(out);
+	for (int n = 0; n < s->count; n++) {
+		if (!is_required(s, &s->ports[n]))
+			continue;
+		judge_port(s, &s->ports[n].name);
+		fabric_judged |= is_of_fabric(s, &s->ports[n]);
 	}
-	return json_pack("{s:b, s:s?, s:b, s:o}", "healthy", healthy, "message", message, "daemon",
-			 json_flag(terms, "daemon"), "ports", ports);
+	if (!fabric_judged)
+		judge_any_of_fabric(s);
+	judge_missing(s, named ? s->terms->require : s->terms->seen_active);
+	if (json_array_size(s->judged) == 0)
+		json_array_append_new(s->link_faults,
+				      json_string("no RDMA port: check that the driver is loaded"));
+}
+
+static void print_each(FILE *out, const json_t *texts, const char *before, const char *between,
+		       const char *after)
+{
+	json_t *text;
+	size_t i;
+
+	json_array_foreach(texts, i, text)
+		fprintf(out, "%s%s", i ? between : before, json_string_value(text));
+	if (json_array_size(texts))
+		fputs(after, out);
+}
+
+static json_t *describe(const struct survey *s, bool maintenance)
+{
+	AUTO_FREE char *message = NULL;
+	size_t size;
+	FILE *out = open_memstream(&message, &size);
+
+	if (!out)
+		return NULL;
+	if (json_array_size(s->faults))
+		print_each(out, s->faults, "", "; ", "");
+	else if (json_array_size(s->link_faults))
+		fputs("not every port is active", out);
+	else
+		print_each(out, s->active, "", ", ", " active");
+	if (maintenance)
+		fputs(" (in maintenance)", out);
+	print_each(out, s->terms->remarks, " (", ") (", ")");
+	print_each(out, s->terms->unprotected, " (unprotected: ", "; ", ")");
+	fclose(out);
+	return json_string(message);
+}
+
+static json_t *judge(const struct readiness_query *q, const struct terms *t)
+{
+	AUTO_JSON json_t *active = json_array();
+	AUTO_JSON json_t *faults = json_array();
+	AUTO_JSON json_t *link_faults = json_array();
+	AUTO_FREE struct sysfs_port *ports = NULL;
+	int count = sysfs_list_ports(&ports);
+	struct survey s = {
+		q, t, ports, count, .judged = json_array(), active, link_faults, faults
+	};
+	bool maintenance = q->is_check && t->maintenance;
+
+	judge_ports(&s);
+	if (!maintenance)
+		json_array_extend(faults, link_faults);
+	if (q->strict && (!t->daemon || json_array_size(t->unprotected)))
+		json_array_append_new(faults, json_string("jobs here are not protected"));
+	return json_pack("{s:b, s:o?, s:b, s:b, s:O, s:o}", "healthy", !json_array_size(faults),
+			 "message", describe(&s, maintenance), "daemon", t->daemon, "maintenance",
+			 t->maintenance, "unprotected", t->unprotected, "ports", s.judged);
 }
 
 json_t *readiness_judge(const struct readiness_query *q)
 {
 	uint64_t deadline_usec = usec_add(clock_now_usec(), q->wait_usec);
-	AUTO_JSON json_t *terms = q->port ? json_pack("{s:[]}", "require") : find_terms(q);
+	__attribute__((cleanup(terms_free))) struct terms terms;
 
-	if (q->port)
-		add_name(json_object_get(terms, "require"), q->port);
+	terms_find(&terms, q);
 	for (;;) {
-		json_t *result = judge(terms);
+		json_t *result = judge(q, &terms);
 		uint64_t left_usec = usec_sub(deadline_usec, clock_now_usec());
 
 		if (json_flag(result, "healthy") || !left_usec)

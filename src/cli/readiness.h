@@ -1,6 +1,6 @@
 /*
  * Whether the node's ports are fit for a job, for check, wait-active and the prologs. States come
- * from sysfs; the daemon, if there is one, adds its settings and what it remembers.
+ * from sysfs; the settings and the ports' past come from terms.h.
  */
 #pragma once
 
@@ -12,13 +12,14 @@
 struct readiness_query {
 	const char *config;          /* read only without the daemon; NULL: the installed file */
 	const struct portname *port; /* NULL: the required ports */
-	bool with_flapping; /* have the daemon read link_downed, and fail a flapping port */
+	bool is_check; /* have link_downed read, fail a flapping port, and excuse maintenance */
+	bool strict;   /* fail too unless the daemon answers and can protect every device */
 	uint64_t wait_usec; /* for the ports to become Active */
 };
 
 /*
- * Returns a new object: "healthy", a "message" of one line, "daemon", and "ports", each with its
- * "name", "state" and any "problem".
+ * Returns a new object: "healthy", a "message" of one line, "daemon", "maintenance", the daemon's
+ * sentences on what is "unprotected", and "ports", each with its "name", "state" and any "problem".
  */
 json_t *readiness_judge(const struct readiness_query *q);
 

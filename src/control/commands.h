@@ -34,7 +34,8 @@ enum command_id {
 #define ARG_BRIEF (1U << 8)
 #define ARG_CONFIG (1U << 9)
 #define ARG_UNLESS_RUNNING (1U << 10)
-#define ARG_COUNT 11
+#define ARG_STRICT (1U << 11)
+#define ARG_COUNT 12
 
 struct command {
 	const char *name, *synopsis;

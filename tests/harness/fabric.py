@@ -89,6 +89,15 @@ class Device:
         self.write("phys_state", STATES[state][1], port)
         self.write("state", STATES[state][0], port)
 
+    def make_ethernet(self) -> "Device":
+        for port in range(1, len(self.downed) + 1):
+            (self.path / f"ports/{port}/link_layer").write_text("Ethernet\n")
+        return self
+
+    def make_virtual(self) -> "Device":
+        (self.path / "device/physfn").symlink_to("../0000:3b:00.0")
+        return self
+
     def count_down(self, port: int = 1, times: int = 1) -> None:
         self.downed[port - 1] += times
         self.write("counters/link_downed", str(self.downed[port - 1]), port)

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from console import complains, freeze, outage, port, restart, says
+from console import complains, freeze, metrics, outage, port, restart, says
 from fabric import Device
-from node import SCRATCH, TOOL, Node, stays
+from node import SCRATCH, TOOL, Node, stays, until
 
 
 @pytest.mark.parametrize("daemon", [True, False])
@@ -25,6 +25,111 @@ def test_check_names_the_likely_cause_in_one_line(node: Node, hfi: Device, daemo
     reply = json.loads(says(node, "check", "--json", status=1))
     assert (reply["healthy"], reply["daemon"]) == (False, daemon)
     assert reply["ports"][0]["state"] == "init"
+
+
+@pytest.mark.parametrize("physical", ["5: LinkUp", "3: Disabled", "1: Sleep", "7: Phy Test"])
+def test_the_cable_is_not_blamed_where_it_is_not_the_cause(
+    node: Node, hfi: Device, physical: str
+) -> None:
+    node.start()
+    hfi.write("phys_state", physical)
+    hfi.write("state", "1: DOWN")
+    for text in says(node, "check", status=1), says(node, "status"):
+        assert "down" in text and "cable" not in text
+
+
+def other(node: Node, name: str, kind: str, state: str = "active") -> Device:
+    device = node.fabric.add(name, (state,), node="", driver="mlx5_core")
+    if "ethernet" in kind:
+        device.make_ethernet()
+    return device.make_virtual() if "virtual" in kind else device
+
+
+@pytest.mark.parametrize("daemon", [True, False])
+@pytest.mark.parametrize(
+    ("fabric", "beside"),
+    [("hfi1", "ethernet"), ("hfi1", "infiniband"), ("hfi1", "virtual"), ("infiniband", "ethernet"),
+     ("infiniband", "virtual"), ("ethernet", "virtual ethernet")],
+)
+def test_no_other_port_hides_a_fabric_that_never_came_up(
+    node: Node, daemon: bool, fabric: str, beside: str
+) -> None:
+    other(node, "a0", beside)
+    dead = node.fabric.add(states=("down",)) if fabric == "hfi1" else other(node, "b0", fabric, "down")
+    if daemon:
+        node.start()
+    for command in ["check"], ["wait-active", "--timeout", "20ms"]:
+        assert says(node, *command, status=1).startswith(f"FAIL: {dead.name}:1 is down")
+    dead.up()
+    says(node, "check")
+
+
+@pytest.mark.parametrize("kind", ["ethernet", "virtual"])
+def test_a_port_that_no_job_needs_may_come_and_go(node: Node, hfi: Device, kind: str) -> None:
+    spare = other(node, "mlx5_0", kind)
+    node.configure("[ports]\nflap_limit = 1")
+    node.start()
+    spare.down()
+    assert says(node, "check") == "OK: hfi1_0:1 active\n"
+    spare.up()
+    assert says(node, "check") == "OK: hfi1_0:1 active\n"
+    node.configure("[ports]\nrequire = mlx5_0")
+    node.ask("reload")
+    spare.down()
+    says(node, "check", status=1)
+
+
+def test_roce_ports_count_on_a_node_that_has_no_other(node: Node) -> None:
+    first, _ = other(node, "rxe0", "ethernet"), other(node, "rxe1", "ethernet")
+    node.start()
+    assert says(node, "check") == "OK: rxe0:1, rxe1:1 active\n"
+    first.down()
+    assert "rxe0:1 is down" in says(node, "check", status=1)
+
+
+def test_an_ignored_port_is_not_the_fabric(node: Node) -> None:
+    other(node, "mlx5_0", "ethernet")
+    other(node, "mlx5_1", "infiniband", "down")
+    node.configure("[ports]\nignore = mlx5_1")
+    node.start()
+    assert says(node, "check") == "OK: mlx5_0:1 active\n"
+
+
+@pytest.mark.parametrize("fate", ["stopped", "killed", "frozen", "refused its settings"])
+def test_a_ports_past_counts_without_the_daemon(node: Node, fate: str) -> None:
+    device = node.fabric.add(states=("active", "active", "active"))
+    node.configure("[ports]\nflap_limit = 1")
+    node.start()
+    device.down(2)
+    outage(node, device)
+    until(lambda: metrics()['port_flapping{device="hfi1_0",port="1"}'])
+    if fate == "frozen":
+        freeze(node)
+    else:
+        node.stop(signal.SIGTERM if fate == "stopped" else signal.SIGKILL)
+    if fate == "refused its settings":
+        node.configure("nonsense")
+        assert node.wait(node.start(ready=False)) == 78
+    text = says(node, "check", status=1)
+    assert "hfi1_0:1 has been flapping" in text and "hfi1_0:2 is down" in text
+
+
+def test_a_strict_check_needs_the_daemon_but_waits_out_a_restart(node: Node, hfi: Device) -> None:
+    verdict = "FAIL: jobs here are not protected"
+    assert says(node, "check", "--strict", status=1) == f"{verdict} (no daemon)\n"
+
+    def passes_across_a_start() -> bool:
+        check = node.spawn(TOOL, "check", "--strict")
+        node.start()
+        passed = node.wait(check) == 0
+        node.stop()
+        return passed
+
+    # A busy machine may take longer over one start than the check waits.
+    until(passes_across_a_start)
+    node.start()
+    freeze(node)
+    assert says(node, "check", "--strict", status=1) == f"{verdict} (the daemon does not answer)\n"
 
 
 def test_check_fails_with_no_port(node: Node) -> None:
