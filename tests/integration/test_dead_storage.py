@@ -31,8 +31,9 @@ def server(node: Node) -> Process:
     options = "attr_timeout=0,entry_timeout=0"
     process = node.spawn("bindfs", "-f", "-o", options, SCRATCH / "disk", MOUNT)
     until(lambda: MOUNT.is_mount() or process.ended())
-    if process.ended():
-        pytest.skip(f"this machine has no FUSE: {process.output()}")
+    if process.ended() and "fuse" not in Path("/proc/filesystems").read_text():
+        pytest.skip("this machine's kernel has no FUSE")
+    assert not process.ended(), process.output()
     node.mounts.append(MOUNT)
     return process
 

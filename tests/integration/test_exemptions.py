@@ -91,7 +91,7 @@ def test_child_of_a_wrapper_that_would_stop_too(node: Node, hfi: Device, wrapper
     node.start()
     parent = node.spawn(*shlex.split(wrapper.format(f"{BIN}/rank {hfi.node}")))
     until(lambda: "ready" in parent.output())
-    if parent.pid in node.processes():
+    if parent.status("Name") == "rank":
         pytest.skip("this one execs its command")
     check_exempt(node, hfi, rank_below(node, parent), "would stop too", node.rank())
     assert parent.free()

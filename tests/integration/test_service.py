@@ -1,6 +1,7 @@
 """The daemon as a service: settings, exit codes, scheduling, locked memory and the watchdog."""
 
 import os
+import resource
 import signal
 import socket
 from collections.abc import Iterator
@@ -9,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from fabric import Device
-from node import CONFIG, DAEMON, PATIENCE, RUN, SCRATCH, Node, await_resume, await_stop, until
+from node import (CONFIG, DAEMON, PATIENCE, RUN, SCRATCH, Node, Process, await_resume, await_stop,
+                  until)
 
 
 def test_bad_settings_end_it_with_78_file_line_and_cause(node: Node) -> None:
@@ -82,13 +84,22 @@ def test_promise_7_only_the_signaller_is_real_time(node: Node) -> None:
     assert [thread.status("Name") for thread in fifo] == ["signaller"]
 
 
+def may_lock_memory() -> bool:
+    """Asks the kernel and not the daemon, whose failure to lock is what the test is to catch."""
+    cap_ipc_lock = 1 << 14
+    return bool(int(Process(os.getpid()).status("CapEff"), 16) & cap_ipc_lock) or (
+        resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] == resource.RLIM_INFINITY
+    )
+
+
 def test_promise_7_all_code_is_locked_in_memory(node: Node, hfi: Device) -> None:
     daemon = node.start()
     node.rank()
     until(hfi.is_open)
     smaps = Path(f"/proc/{daemon.pid}/smaps").read_text()
-    if "libasan" in smaps or "Cannot lock memory" in daemon.output():
+    if "libasan" in smaps or not may_lock_memory():
         pytest.skip("nothing is locked under ASan, or without the right to")
+    assert "Cannot lock memory" not in daemon.output()
     *mappings, _ = (text.splitlines() for text in smaps.split("\nVmFlags:"))
     checked = 0
     for lines, following in zip(mappings, [*mappings[1:], _]):
