@@ -1,14 +1,56 @@
 # Example Prometheus rules. Have node_exporter read the metrics with
 # --collector.textfile.directory=/run/psm-quiesce, or link metrics.prom into the directory it has.
+#
+# The alerts on ports and lost time are quiet while a node is in maintenance. Those that say that
+# jobs are unprotected are not, since that is when protection matters most.
 groups:
   - name: psm-quiesce
     rules:
+      - alert: PsmQuiesceAbsent
+        # If this Prometheus also scrapes hosts that run no jobs, select the compute nodes here,
+        # as in node_exporter_build_info{job="compute"}.
+        expr: node_exporter_build_info unless on (instance) psm_quiesce_up
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "psm-quiesced has not run on {{ $labels.instance }} since it booted"
+          description: Jobs there are unprotected. See systemctl status psm-quiesced.
+
+      - alert: PsmQuiesceStopped
+        expr: psm_quiesce_up == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "psm-quiesced on {{ $labels.instance }} has stopped, died or refused its settings"
+          description: Jobs there are unprotected. See systemctl status psm-quiesced.
+
+      - alert: PsmQuiesceRanksUnprotected
+        expr: psm_quiesce_ranks_unprotected > 0 and on (instance) psm_quiesce_up == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} ranks on {{ $labels.instance }} would not be stopped in an outage"
+          description: psm-quiesce status and psm-quiesce ps say why.
+
+      - alert: PsmQuiesceDevicesUnprotected
+        expr: psm_quiesce_devices_unprotected > 0 and on (instance) psm_quiesce_up == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "psm-quiesced cannot protect the jobs on an adapter of {{ $labels.instance }}"
+          description: psm-quiesce status says why.
+
       - alert: PsmQuiescePortDown
         # A port that was never cabled is left out, and so is what a stopped daemon last wrote.
         expr: |
           psm_quiesce_port_state{state="active"} == 0
             and ignoring (state) psm_quiesce_port_seen_active == 1
             and on (instance) psm_quiesce_up == 1
+            unless on (instance) psm_quiesce_maintenance == 1
         for: 1m
         labels:
           severity: critical
@@ -17,7 +59,7 @@ groups:
           description: psm-quiesce check names the likely cause.
 
       - alert: PsmQuiescePortFlapping
-        expr: psm_quiesce_port_flapping == 1
+        expr: psm_quiesce_port_flapping == 1 unless on (instance) psm_quiesce_maintenance == 1
         labels:
           severity: warning
         annotations:
@@ -28,6 +70,7 @@ groups:
         expr: |
           increase(psm_quiesce_outage_duration_seconds_count[1h])
             > ignoring (le) increase(psm_quiesce_outage_duration_seconds_bucket{le=~"70(.0)?"}[1h])
+            unless on (instance) max_over_time(psm_quiesce_maintenance[65m]) == 1
         labels:
           severity: warning
         annotations:
@@ -36,18 +79,11 @@ groups:
 
       - alert: PsmQuiesceJobsLosingTime
         # Not ranks_stopped, which falls to 0 in each run period.
-        expr: sum by (instance) (increase(psm_quiesce_stopped_seconds_total{mode="enforce"}[30m])) > 600
+        expr: |
+          increase(psm_quiesce_stopped_seconds_total{mode="enforce",cause="link"}[30m]) > 600
+            unless on (instance) max_over_time(psm_quiesce_maintenance[35m]) == 1
         labels:
           severity: warning
         annotations:
           summary: "Jobs on {{ $labels.instance }} were stopped for over 10 of the last 30 minutes"
-          description: psm-quiesce status shows whether a port or a hold is the cause.
-
-      - alert: PsmQuiesceStopped
-        expr: psm_quiesce_up == 0
-        for: 10m
-        labels:
-          severity: warning
-        annotations:
-          summary: "psm-quiesced on {{ $labels.instance }} has been stopped"
-          description: See systemctl status psm-quiesced.
+          description: psm-quiesce status names the port that they wait for.

@@ -33,11 +33,16 @@ and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Tim
 *events* [*--job* _ID_]
 	The last 1,000 transitions, oldest first. They outlast a restart, but not a reboot.
 
-*check* [*--config* _FILE_]
+*check* [*--strict*] [*--config* _FILE_]
 	Fails if a required port is not Active, is missing or has flapped, and names the likely
-	cause. Run by root, it has the daemon read *link_downed*, which finds the bounces of an
-	idle node. If the daemon does not answer within 2 s, it says so and judges by sysfs and
-	the settings, which _FILE_ may name. It then knows of no flapping.
+	cause. *require* in *psm-quiesce.conf*(5) says which ports those are. Run by root, it has
+	the daemon read *link_downed*, which finds the bounces of an idle node. While the node is
+	in maintenance, a port that is down or missing does not fail it.
+
+	If no daemon answers within 2 s, it says so and judges by sysfs and the settings, which
+	_FILE_ may name. For root it also uses what the last daemon knew of the ports, so a port
+	that flapped still fails. With *--strict*, it also fails if no daemon answers, or if there
+	is a device whose jobs the daemon cannot protect.
 
 *clear* _PORT_
 	Forgets that a port has flapped, how many outages it has had, and that it was once Active.
@@ -129,7 +134,8 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 	several jobs lists them in _jobs_.
 
 *check*, *wait-active*
-	_healthy_, _message_, _daemon_ (whether it was consulted), and _ports_: _name_, _state_
+	_healthy_, _message_, _daemon_ (whether it was consulted), _maintenance_, _unprotected_ (a
+	sentence for each device that the daemon cannot protect), and _ports_: _name_, _state_
 	(which may be *missing*), _problem_.
 
 *hold*
@@ -190,10 +196,15 @@ protected without them.
 	For _mom_priv/prologue_ and _epilogue_. The first argument is the job's ID, so they also
 	serve Torque, and Flux as *pbs-epilogue "$FLUX_JOB_ID"*.
 
+	OpenPBS skips the epilogue file if any *execjob_epilogue* hook is enabled, as its cgroup
+	hook is, and likewise the prologue file for *execjob_prologue*. Such a site runs the two
+	programs from the PBS hook in _/usr/share/psm-quiesce/pbs-hook.py_, which says how to
+	install it.
+
 They print nothing and exit 0 within 2 s, even if the daemon is absent or frozen or the settings are
 broken. Two keys in _/etc/psm-quiesce_ change that for a prolog. With *prolog_wait* it waits for the
 required ports. With *prolog_fail*, if *check* would then fail, it prints why and exits 1 for Slurm,
-which drains the node, or 2 for PBS, which requeues the job.
+which drains the node, or 2 for PBS, which requeues a batch job and aborts an interactive one.
 
 # EXIT STATUS
 
@@ -208,8 +219,8 @@ which drains the node, or 2 for PBS, which requeues the job.
 
 # FILES
 
-Examples in _/usr/share/psm-quiesce_: _nhc.conf_, a line for NHC; _health-check_, a
-*HealthCheckProgram*; _alerts.yml_, Prometheus rules.
+Examples in _/usr/share/psm-quiesce_: _psm-quiesce.nhc_ and _nhc.conf_, a check for NHC and its line;
+_health-check_, a *HealthCheckProgram*; _alerts.yml_, Prometheus rules.
 
 # SEE ALSO
 

@@ -53,9 +53,13 @@ SIGTSTP is ignored, so that Ctrl-Z leaves no rank stopped.
 # SERVICE
 
 _psm-quiesced.service_ restarts the daemon when it crashes or hangs, and runs *psm-quiesce
-resume-all* however it ended. Its sandbox cannot be set up while a mount under _/home_ hangs, so
-the daemon cannot start then, and the ranks run meanwhile. A drop-in with *ProtectSystem=full* and
-*ProtectHome=no* lifts that.
+resume-all* however it ended. The unit's sandbox touches no file system that could be remote, so the
+daemon can start while _/home_, _/var/tmp_ or any other mount hangs. It allows the network only so
+that NIS and LDAP can answer for *exempt_users*.
+
+A daemon that freezes keeps its ranks stopped until the watchdog ends it, which takes at most 15 s.
+If it is stuck inside a driver and cannot be killed, systemd waits for it first, and the bound is
+34 s, or 42 s with systemd 239.
 
 # JOURNAL
 

@@ -2,7 +2,7 @@
 %global unitdir /usr/lib/systemd/system
 
 Name:           psm-quiesce
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Stop PSM jobs while their InfiniBand or Omni-Path link is down
 License:        None declared yet
@@ -13,10 +13,11 @@ BuildRequires:  gcc
 BuildRequires:  meson >= 0.58
 BuildRequires:  scdoc
 BuildRequires:  pkgconfig(inih)
-BuildRequires:  pkgconfig(jansson)
+BuildRequires:  pkgconfig(jansson) >= 2.11
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libnl-3.0)
 BuildRequires:  pkgconfig(libsystemd) >= 239
+Requires:       (jansson >= 2.11 or libjansson4 >= 2.11)
 Requires(postun): coreutils grep
 
 %description
@@ -67,9 +68,13 @@ systemctl --no-reload disable psm-quiesced.service 2>/dev/null || true
 /usr/libexec/%{name}
 %{unitdir}/psm-quiesced.service
 %{_datadir}/%{name}
+%doc %{_datadir}/doc/%{name}
 %{_datadir}/bash-completion/completions/*
 %{_mandir}/man*/*
 
 %changelog
+* Mon Jan 04 2027 psm-quiesce maintainers <maintainers@users.noreply.psmquiesce.example> - 0.2.0-1
+- See docs/CHANGELOG.md, which has the upgrade steps.
+
 * Sat Jan 02 2027 psm-quiesce maintainers <maintainers@users.noreply.psmquiesce.example> - 0.1.0-1
 - First release.

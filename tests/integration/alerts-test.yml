@@ -9,7 +9,7 @@ tests:
       - {series: 'psm_quiesce_port_flapping{instance="bad",port="1"}', values: 1x30}
       - {series: 'psm_quiesce_outage_duration_seconds_count{instance="bad"}', values: 0x9 1x20}
       - {series: 'psm_quiesce_outage_duration_seconds_bucket{instance="bad",le="70"}', values: 0x30}
-      - {series: 'psm_quiesce_stopped_seconds_total{instance="bad",mode="enforce"}', values: 0+30x30}
+      - {series: 'psm_quiesce_stopped_seconds_total{instance="bad",mode="enforce",cause="link"}', values: 0+30x30}
       # A spare port, a short outage, and time that was only observed.
       - {series: 'psm_quiesce_up{instance="good"}', values: 1x30}
       - {series: 'psm_quiesce_port_state{instance="good",port="2",state="active"}', values: 0x30}
@@ -17,9 +17,28 @@ tests:
       - {series: 'psm_quiesce_port_flapping{instance="good",port="2"}', values: 0x30}
       - {series: 'psm_quiesce_outage_duration_seconds_count{instance="good"}', values: 0x9 1x20}
       - {series: 'psm_quiesce_outage_duration_seconds_bucket{instance="good",le="70"}', values: 0x9 1x20}
-      - {series: 'psm_quiesce_stopped_seconds_total{instance="good",mode="observe"}', values: 0+30x30}
+      - {series: 'psm_quiesce_stopped_seconds_total{instance="good",mode="observe",cause="link"}', values: 0+30x30}
+      - {series: 'node_exporter_build_info{instance="good"}', values: 1x30}
+      - {series: 'psm_quiesce_ranks_unprotected{instance="good"}', values: 0x30}
+      - {series: 'psm_quiesce_devices_unprotected{instance="good"}', values: 0x30}
+      # All that is wrong with "bad", in maintenance; only the lack of protection is news.
+      - {series: 'psm_quiesce_up{instance="held"}', values: 1x30}
+      - {series: 'psm_quiesce_maintenance{instance="held"}', values: 1x30}
+      - {series: 'psm_quiesce_port_state{instance="held",port="1",state="active"}', values: 0x30}
+      - {series: 'psm_quiesce_port_seen_active{instance="held",port="1"}', values: 1x30}
+      - {series: 'psm_quiesce_port_flapping{instance="held",port="1"}', values: 1x30}
+      - {series: 'psm_quiesce_ranks_unprotected{instance="held"}', values: 2x30}
+      - {series: 'psm_quiesce_devices_unprotected{instance="held"}', values: 1x30}
+      # Maintenance that has ended, with a long outage in it.
+      - {series: 'psm_quiesce_up{instance="done"}', values: 1x30}
+      - {series: 'psm_quiesce_maintenance{instance="done"}', values: 1x15 0x14}
+      - {series: 'psm_quiesce_outage_duration_seconds_count{instance="done"}', values: 0x14 1x15}
+      - {series: 'psm_quiesce_outage_duration_seconds_bucket{instance="done",le="70"}', values: 0x30}
+      - {series: 'psm_quiesce_stopped_seconds_total{instance="done",mode="enforce",cause="link"}', values: 0+60x14 840x15}
+      - {series: 'node_exporter_build_info{instance="never"}', values: 1x30}
       # What a stopped daemon left behind.
       - {series: 'psm_quiesce_up{instance="off"}', values: 0x30}
+      - {series: 'psm_quiesce_maintenance{instance="off"}', values: 1x30}
       - {series: 'psm_quiesce_port_state{instance="off",port="1",state="active"}', values: 0x30}
       - {series: 'psm_quiesce_port_seen_active{instance="off",port="1"}', values: 1x30}
     promql_expr_test:
@@ -31,3 +50,6 @@ tests:
           - {labels: '{alertname="PsmQuiesceLongOutage",instance="bad"}', value: 1}
           - {labels: '{alertname="PsmQuiesceJobsLosingTime",instance="bad"}', value: 1}
           - {labels: '{alertname="PsmQuiesceStopped",instance="off"}', value: 1}
+          - {labels: '{alertname="PsmQuiesceAbsent",instance="never"}', value: 1}
+          - {labels: '{alertname="PsmQuiesceRanksUnprotected",instance="held"}', value: 1}
+          - {labels: '{alertname="PsmQuiesceDevicesUnprotected",instance="held"}', value: 1}

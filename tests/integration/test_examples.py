@@ -1,16 +1,17 @@
-"""The examples in conf/: the HealthCheckProgram, the NHC line and the alert rules."""
+"""The examples in conf/: the HealthCheckProgram and the NHC check, and the paths that they name."""
 
-import fnmatch
+import json
 import re
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
-from console import outage, promtool, says
+from console import outage
 from fabric import Device
-from node import PATIENCE, SCRATCH, TOOL, TOP, Node
+from node import BIN, BUILD, PATIENCE, SCRATCH, TOOL, TOP, Node
 
 LOCAL_BIN = Path("/usr/local/bin")
 
@@ -69,27 +70,82 @@ def test_the_health_check_drains_and_undrains_only_its_own(
     for state, reason in others:
         assert health_check(state, reason) == []
     node.stop()
-    assert health_check("IDLE+DRAIN", OURS) == [], "only the daemon knows of flapping"
+    assert health_check("IDLE+DRAIN", OURS) == [], "a node with no daemon stays out"
 
 
-def test_the_nhc_line_picks_out_each_cause(node: Node, hfi: Device) -> None:
-    def first_match(status: int) -> str:
-        text = says(node, "check", status=status)
-        return next((p for p in patterns if fnmatch.fnmatchcase(text, p)), "")
+# What NHC does around a check. Like NHC's, this die evaluates the reason between single quotes.
+NHC = """
+die() { shift; eval "echo offline: '$*'"; exit 1; }
+ONLINE_NODE='echo online'
+. "$1"
+eval "$2"
+$ONLINE_NODE
+"""
 
-    [line] = re.findall(r"^[^#].*", (TOP / "conf/nhc.conf").read_text(), re.M)
-    assert re.fullmatch(r"\* \|\| check_cmd_output -t \d+( -m '.+')+ \S+/psm-quiesce check", line)
-    patterns: list[str] = re.findall(r"-m '!([^']+)'", line)
+
+def nhc(option: str = "") -> str:
+    """Returns what becomes of the node."""
+    [line] = re.findall(r"^\* \|\| (.*)", (TOP / "conf/nhc.conf").read_text(), re.M)
+    command = ["bash", "-c", NHC, "nhc", str(TOP / "conf/psm-quiesce.nhc"), f"{line} {option}"]
+    result = subprocess.run(command, env={"PSM_QUIESCE_TOOL": str(TOOL)}, capture_output=True,
+                            text=True, timeout=PATIENCE)
+    assert not result.stderr
+    return result.stdout.strip()
+
+
+def test_the_nhc_check_keeps_our_message(node: Node, hfi: Device) -> None:
     node.configure("[ports]\nflap_limit = 1")
     node.start()
-    assert first_match(0) == ""
+    assert nhc() == nhc("--lenient") == "online"
+    hfi.down()
+    assert nhc() == f"offline: {OURS}"
     outage(node, hfi)
-    assert first_match(1) == "*flapping*"
-    for state, pattern in ("init", "*subnet manager*"), ("down", "*cable*"):
-        hfi.set_state(state)
-        assert first_match(1) == pattern
+    assert "psm-quiesce clear hfi1_0:1" in nhc()
+    node.stop()
+    assert "flapping" in nhc("--lenient")
+    assert "only option" in nhc("--lenent")
 
 
-def test_the_alert_rules() -> None:
-    promtool("check", "rules", TOP / "conf/alerts.yml")
-    promtool("test", "rules", Path(__file__).with_name("alerts-test.yml"))
+def test_the_nhc_check_returns_no_node_that_has_no_daemon(node: Node, hfi: Device) -> None:
+    assert nhc("--lenient") == ""
+    node.configure(mode="it's")
+    reason = nhc()
+    assert reason.startswith("offline: psm-quiesce: jobs here are not protected (no daemon)")
+    assert "psm-quiesce.conf:2: " in reason
+
+
+def test_the_installed_texts_name_what_was_installed() -> None:
+    """The build's prefix is /usr/local, and the sources are written for /usr."""
+    installed = json.loads((BUILD / "meson-info/intro-installed.json").read_text())
+    exists = {str(path) for file in installed.values() for path in (file, *Path(file).parents)}
+    named = set()
+    for source, target in installed.items():
+        if "/share/" in target and "CHANGELOG" not in target:
+            text = Path(source).read_text().replace("\\&", "").replace("\\-", "-")
+            named |= set(re.findall(r"/usr/[a-z/]+/psm-quiesce(?:[\w/.-]*\w)?", text))
+    assert "/usr/local/libexec/psm-quiesce/slurm-prolog" in named
+    assert named - exists == set()
+
+
+PBS = """
+import sys, types
+EXECJOB_BEGIN, EXECJOB_END = "begin", "end"
+def event():
+    return types.SimpleNamespace(type=sys.argv[1], job=types.SimpleNamespace(id="7.head"),
+                                 accept=sys.exit, reject=sys.exit)
+"""
+
+
+def test_the_pbs_hook_rejects_a_job_only_for_prolog_fail(node: Node, hfi: Device) -> None:
+    def status(event: str, hooks: Path = BIN) -> int:
+        text = (TOP / "conf/pbs-hook.py").read_text()
+        (SCRATCH / "hook.py").write_text(text.replace("/usr/libexec/psm-quiesce", str(hooks)))
+        return subprocess.run([sys.executable, "-B", SCRATCH / "hook.py", event]).returncode
+
+    (SCRATCH / "pbs.py").write_text(PBS)
+    node.configure("[scheduler]\nprolog_fail = yes")
+    node.start()
+    assert status("begin") == status("end") == 0
+    node.logged("Job 7.head ended")
+    hfi.down()
+    assert (status("begin"), status("end"), status("begin", Path("/absent"))) == (1, 0, 0)
