@@ -42,7 +42,7 @@ install_data('conf/psm-quiesce.bash', rename: 'psm-quiesce',
 if get_option('tests')
   cmocka = dependency('cmocka')
   tests = include_directories('tests')
-  foreach part : ['harness/standin', 'bench', 'sim', 'unit', 'routes', 'fuzz']
+  foreach part : ['harness/standin', 'harness/hfi1', 'bench', 'sim', 'unit', 'routes', 'fuzz']
     subdir('tests' / part)
   endforeach
 endif

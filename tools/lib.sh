@@ -4,7 +4,7 @@
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config scdoc libibverbs-dev libsystemd-dev
-	libinih-dev libjansson-dev libnl-3-dev libcmocka-dev)
+	libinih-dev libjansson-dev libnl-3-dev libcmocka-dev libpsm2-dev libopenmpi-dev)
 
 # shellcheck disable=SC2034
 SANDBOX_PACKAGES=(python3 util-linux mount)
@@ -69,4 +69,53 @@ build() {
 		log=$(meson setup -Dtests=true "$@" "$dir" "$top") || { echo "$log" >&2; return 1; }
 	fi
 	log=$(ninja -C "$dir") || { echo "$log" >&2; return 1; }
+}
+
+# cached RECIPE PACKAGE...: prints the directory that holds what the script RECIPE builds, with these
+# packages installed. It is built once, in $PSMQ_LAB_CACHE, by "RECIPE DIR SOURCE...", where each
+# SOURCE is one of this machine's Debian mirrors and a suite: "URI SUITE".
+cached() {
+	local cache=${PSMQ_LAB_CACHE:-/var/cache/psm-quiesce-lab} name=${1##*/build-} dir sources
+	dir=$cache/$name-$(sha256sum <"$1" | cut -c-16)
+	mkdir -p "$cache"
+	{
+		flock 9
+		if [[ ! -d $dir ]]; then
+			need "${@:2}"
+			say "Building $dir, once"
+			apt-get -qq update
+			# shellcheck disable=SC2016
+			mapfile -t sources < <(apt-get indextargets --format '$(REPO_URI) $(RELEASE)' \
+				'Origin: Debian' | grep -E ' bookworm(-security)?$' | sort -u)
+			rm -rf --one-file-system "$dir.new"
+			mkdir "$dir.new"
+			"$1" "$dir.new" "${sources[@]}" >"$dir.log" 2>&1 9>&- ||
+				{ tail -n 30 "$dir.log"; exit 1; }
+			mv "$dir.new" "$dir"
+		fi
+	} >&2 9>"$cache/$name.lock"
+	echo "$dir"
+}
+
+# unpack_source PACKAGE SOURCE...: unpacks the upstream source of a Debian package in the current
+# directory. Each SOURCE is "URI SUITE". apt's state is private, so the host needs no deb-src line.
+unpack_source() {
+	local apt=(apt-get -qq -o Dir::Etc::sourcelist="$PWD/sources.list" -o Dir::Cache="$PWD/cache"
+		-o Dir::Etc::sourceparts="$PWD/parts" -o Dir::State::lists="$PWD/lists")
+	mkdir -p lists/partial cache parts
+	printf 'deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s main\n' \
+		"${@:2}" >sources.list
+	"${apt[@]}" update
+	"${apt[@]}" source --download-only "$1"
+	tar xf "$1"_*.orig.tar.*
+}
+
+# need_emulator [opx]: what tests/harness/hfi1 needs to run jobs. With opx, that includes a libfabric
+# that has the OPX provider, which takes two minutes to build, once.
+need_emulator() {
+	need iproute2 openmpi-bin
+	(($#)) || return 0
+	PSMQ_OPX=$(cached "$top/tests/harness/hfi1/build-opx" autoconf automake libtool make xz-utils \
+		libibverbs-dev libnuma-dev uuid-dev)
+	export PSMQ_OPX
 }

@@ -27,7 +27,7 @@ STATES = {
 }
 
 # Devices that open anywhere, and that nothing else in the sandbox has open.
-OPENABLE = [os.makedev(1, minor) for minor in (7, 5, 8, 9)]
+OPENABLE = [os.makedev(1, minor) for minor in (7, 8, 5, 9)]
 
 
 def require_sandbox() -> None:

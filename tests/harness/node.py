@@ -120,7 +120,7 @@ def install() -> None:
     if BIN.exists():
         return
     BIN.mkdir()
-    for directory in ("src/daemon", "src/cli", "tests/harness/standin"):
+    for directory in ("src/daemon", "src/cli", "tests/harness/standin", "tests/harness/hfi1"):
         for file in (BUILD / directory).iterdir():
             if file.is_file() and os.access(file, os.X_OK):
                 shutil.copy(file, BIN)
