@@ -73,14 +73,6 @@ static int check_parent(const struct proc_stat *stat, struct findings *f)
 	return 0;
 }
 
-static bool user_is_listed(uid_t uid, const struct settings *s)
-{
-	for (size_t i = 0; i < s->exempt_uid_count; i++)
-		if (s->exempt_uids[i] == uid)
-			return true;
-	return false;
-}
-
 static bool command_is_listed(int dir, const char *name, const struct settings_words *patterns)
 {
 	char path[PATH_MAX];
@@ -114,7 +106,7 @@ int exempt_check(int dir, pid_t pid, const struct proc_stat *stat, const struct 
 	if (f->verdict != VERDICT_RANK)
 		return 0;
 
-	if (user_is_listed(f->uid, s))
+	if (settings_exempts_user(s, f->uid))
 		f->verdict = VERDICT_LISTED_USER;
 	else if (command_is_listed(dir, stat->name, &s->exempt_commands))
 		f->verdict = VERDICT_LISTED_COMMAND;

@@ -1,69 +1,62 @@
 /* The table of keys, and all that walks it. */
 #include <ctype.h>
-#include <errno.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/param.h>
 
-#include "common/timespan.h"
 #include "settings/private.h"
 
 #define SHORTEST (10 * USEC_PER_MSEC)
+#define HOUR USEC_PER_HOUR
+#define DAY USEC_PER_DAY
 #define NAME_SIZE 24 /* of the longest key */
 
-#define FIELD(type, field) &settings_type_##type, offsetof(struct settings, field)
-
-#define WEEK (7 * USEC_PER_DAY)
-
 /* clang-format off */
-/* A library's own section leaves each of the five empty by default, and so follows [quiesce]. */
-#define SPANS(section, library, most, release, words) \
-	{ section, "stop_after", FIELD(span, written[library].stop_after_usec), most, \
-	  0, WEEK, (words) | OR_AUTO }, \
-	{ section, "interval", FIELD(span, written[library].interval_usec), most, \
-	  SHORTEST, USEC_PER_HOUR, (words) | OR_AUTO }, \
-	{ section, "run_interval", FIELD(span, written[library].run_interval_usec), "", \
-	  SHORTEST, USEC_PER_HOUR, OR_EMPTY | OR_AUTO }, \
-	{ section, "hold_after", FIELD(span, written[library].hold_after_usec), most, \
-	  0, WEEK, (words) | OR_AUTO | OR_NEVER }, \
-	{ section, "release_after", FIELD(span, written[library].release_after_usec), release, \
-	  SHORTEST, WEEK, (words) | OR_NEVER }
+/* The default and the form are followed by the least value and the greatest. */
+#define KEY(section, name, type, field, ...) \
+	{ section, name, settings_read_##type, offsetof(struct settings, field), __VA_ARGS__ }
+
+#define SPAN(section, library, key, ...) \
+	KEY(section, #key, span, written[library].key##_usec, __VA_ARGS__)
+
+#define SPANS(section, library, most, release, form) \
+	SPAN(section, library, stop_after, most, (form) | OR_AUTO, 0, 7 * DAY), \
+	SPAN(section, library, interval, most, (form) | OR_AUTO, SHORTEST, HOUR), \
+	SPAN(section, library, run_interval, "", OR_EMPTY | OR_AUTO, SHORTEST, HOUR), \
+	SPAN(section, library, hold_after, most, (form) | OR_AUTO | OR_NEVER, 0, 7 * DAY), \
+	SPAN(section, library, release_after, release, (form) | OR_NEVER, SHORTEST, 7 * DAY)
 /* clang-format on */
 
-/* After the default come the least value, the greatest, and what else is allowed. */
 const struct settings_key settings_keys[] = {
-	{ "quiesce", "mode", FIELD(mode, mode), "enforce", 0, 0, 0 },
+	KEY("quiesce", "mode", mode, mode, "enforce", 0, 0, 0),
 	SPANS("quiesce", LIBRARY_NONE, "auto", "15min", 0),
-	{ "quiesce", "wake_grace", FIELD(span, timing.wake_grace_usec), "60s", 0, USEC_PER_DAY, 0 },
-	{ "quiesce", "job_policies", FIELD(policies, timing.allowed), "off, cycle, hold", 0, 0, 0 },
+	KEY("quiesce", "wake_grace", span, timing.wake_grace_usec, "60s", 0, 0, DAY),
+	KEY("quiesce", "job_policies", policy, job_policies, "off, cycle, hold", .form = LIST),
 
 	SPANS("psm1", LIBRARY_PSM1, "", "", OR_EMPTY),
 	SPANS("psm2", LIBRARY_PSM2, "", "", OR_EMPTY),
 	SPANS("opx", LIBRARY_OPX, "", "", OR_EMPTY),
 	SPANS("psm3", LIBRARY_PSM3, "", "", OR_EMPTY),
 
-	{ "ports", "poll_interval", FIELD(span, poll_interval_usec), "250ms", SHORTEST,
-	  USEC_PER_HOUR, OR_NEVER },
-	{ "ports", "ignore", FIELD(ports, ignore), "", 0, 0, 0 },
-	{ "ports", "require", FIELD(ports, require), "", 0, 0, 0 },
-	{ "ports", "units", FIELD(units, units), "", 0, 0, 0 },
-	{ "ports", "flap_limit", FIELD(count, flap_limit), "3", 1, SETTINGS_FLAP_LIMIT_MAX, 0 },
-	{ "ports", "flap_window", FIELD(span, flap_window_usec), "10min", SHORTEST,
-	  30 * USEC_PER_DAY, 0 },
-	{ "ports", "flap_clear_after", FIELD(span, flap_clear_after_usec), "24h", SHORTEST,
-	  365 * USEC_PER_DAY, OR_NEVER },
+	KEY("ports", "poll_interval", span, poll_interval_usec, "250ms", OR_NEVER, SHORTEST, HOUR),
+	KEY("ports", "ignore", port, ignore, "", .form = LIST),
+	KEY("ports", "require", port, require, "", .form = LIST),
+	KEY("ports", "units", unit, units, "", .form = LIST | OF_PAIRS),
+	KEY("ports", "flap_limit", count, flap_limit, "3", 0, 1, SETTINGS_FLAP_LIMIT_MAX),
+	KEY("ports", "flap_window", span, flap_window_usec, "10min", 0, SHORTEST, 30 * DAY),
+	KEY("ports", "flap_clear_after", span, flap_clear_after_usec, "24h", OR_NEVER, SHORTEST,
+	    365 * DAY),
 
-	{ "processes", "exempt_users", FIELD(users, exempt_users), "", 0, 0, 0 },
-	{ "processes", "exempt_commands", FIELD(commands, exempt_commands), "", 0, 0, 0 },
-	{ "processes", "exempt_cgroups", FIELD(cgroups, exempt_cgroups), "", 0, 0, 0 },
+	KEY("processes", "exempt_users", user, exempt_users, "", .form = LIST | WITH_BLANKS),
+	KEY("processes", "exempt_commands", command, exempt_commands, "",
+	    .form = LIST | WITH_BLANKS),
+	KEY("processes", "exempt_cgroups", cgroup, exempt_cgroups, "", .form = LIST | WITH_BLANKS),
 
-	{ "scheduler", "prolog_wait", FIELD(span, prolog_wait_usec), "0s", 0, USEC_PER_HOUR, 0 },
-	{ "scheduler", "prolog_fail", FIELD(flag, prolog_fail), "no", 0, 0, 0 },
+	KEY("scheduler", "prolog_wait", span, prolog_wait_usec, "0s", 0, 0, HOUR),
+	KEY("scheduler", "prolog_fail", flag, prolog_fail, "no", 0, 0, 0),
 
-	{ "slurm", "max_credit", FIELD(span, slurm.max_credit_usec), "60min", 0, WEEK, 0 },
-	{ "slurm", "notify", FIELD(flag, slurm.notify), "yes", 0, 0, 0 },
-	{ "slurm", "give_up_after", FIELD(span, slurm.give_up_after_usec), "never", SHORTEST, WEEK,
-	  OR_NEVER },
+	KEY("slurm", "max_credit", span, slurm.max_credit_usec, "60min", 0, 0, 7 * DAY),
+	KEY("slurm", "notify", flag, slurm.notify, "yes", 0, 0, 0),
+	KEY("slurm", "give_up_after", span, slurm.give_up_after_usec, "never", OR_NEVER, SHORTEST,
+	    7 * DAY),
 };
 
 /* The fewest characters to add, drop or change to turn typed into name. */
@@ -86,58 +79,64 @@ static size_t edit_distance(const char *typed, const char *name)
 	return row[length];
 }
 
-int settings_find_key(const char *section, const char *name, struct settings_cause *cause)
+int settings_find_key(const char *section, const char *name, char *error)
 {
 	const struct settings_key *nearest = settings_keys;
 	size_t least = SIZE_MAX;
 	bool section_known = !*section;
 
-	for (int i = 0; i < SETTINGS_KEY_COUNT; i++)
-		if (strcasecmp(settings_keys[i].section, section) == 0) {
-			if (strcasecmp(settings_keys[i].name, name) == 0)
-				return i;
-			section_known = true;
-		}
-
 	for (int i = 0; i < SETTINGS_KEY_COUNT; i++) {
+		bool same_section = strcasecmp(settings_keys[i].section, section) == 0;
 		size_t distance = edit_distance(name, settings_keys[i].name);
 
+		if (same_section && distance == 0)
+			return i;
+		section_known |= same_section;
 		if (distance < least) {
 			least = distance;
 			nearest = &settings_keys[i];
 		}
 	}
-	if (least == 0 && !section_known)
-		return settings_refuse_text(cause, section, "unknown section; %s belongs in [%s]",
-					    nearest->name, nearest->section);
 	if (least == 0)
-		return settings_refuse(cause, "%s belongs in [%s]", nearest->name,
-				       nearest->section);
+		return settings_refuse(
+			error, section_known ? NULL : section, "%s%s belongs in [%s]",
+			section_known ? "" : "unknown section; ", nearest->name, nearest->section);
 	if (least <= MAX(2, strlen(nearest->name) / 3))
-		return settings_refuse_text(cause, name, "unknown key; did you mean %s, in [%s]?",
-					    nearest->name, nearest->section);
-	return settings_refuse_text(cause, name, "unknown key; psm-quiesce.conf(5) lists the keys");
+		return settings_refuse(error, name, "unknown key; did you mean %s, in [%s]?",
+				       nearest->name, nearest->section);
+	return settings_refuse(error, name, "unknown key; psm-quiesce.conf(5) lists the keys");
 }
 
-int settings_set_key(struct settings *s, const struct settings_key *key, char *value,
-		     struct settings_cause *cause)
+static void clear_key(struct settings *s, size_t index)
 {
-	void *field = (char *)s + key->offset;
+	struct settings_text *text = &s->texts[index];
 
-	if (key->type->clear)
-		key->type->clear(field);
-	else if (settings_unwrap(&value, cause) < 0)
-		return -EINVAL;
-	else if (!*value && !(key->words & OR_EMPTY))
-		return settings_refuse(cause, "needs a value; remove the line for the default");
-	return key->type->parse(key, value, field, cause);
+	if (settings_keys[index].form & LIST) {
+		struct list *list = (void *)((char *)s + settings_keys[index].offset);
+
+		free(list->items);
+		*list = (struct list){ 0 };
+	}
+	free(text->place);
+	free(text->given);
+	free(text->shown);
 }
 
-void settings_print_key(const struct settings *s, const struct settings_key *key, FILE *out)
+int settings_set_key(struct settings *s, size_t index, const char *given, char *error)
 {
-	fprintf(out, "%s =", key->name);
-	key->type->print((const char *)s + key->offset, out);
-	fputc('\n', out);
+	const struct settings_key *key = &settings_keys[index];
+	struct value v = { key, (char *)s + key->offset, .error = error };
+	struct settings_text *text = &s->texts[index];
+	size_t length;
+	int r;
+
+	sprintf(error + strlen(error), "%s: ", key->name);
+	clear_key(s, index);
+	*text = (struct settings_text){ .place = strdup(error), .given = strdup(given) };
+	if (!text->place || !text->given || !(v.shown = open_memstream(&text->shown, &length)))
+		return -ENOMEM;
+	r = settings_split(text->given, &v);
+	return fclose(v.shown) == 0 && text->shown ? r : -ENOMEM;
 }
 
 void settings_print(const struct settings *s, FILE *out)
@@ -147,7 +146,7 @@ void settings_print(const struct settings *s, FILE *out)
 
 		if (i == 0 || strcmp(key->section, key[-1].section) != 0)
 			fprintf(out, "%s[%s]\n", i ? "\n" : "", key->section);
-		settings_print_key(s, key, out);
+		fprintf(out, "%s =%s\n", key->name, s->texts[i].shown);
 	}
 }
 
@@ -156,7 +155,7 @@ static uint64_t own_or(uint64_t own_usec, uint64_t other_usec)
 	return own_usec == USEC_UNSET ? other_usec : own_usec;
 }
 
-void settings_inherit_spans(struct settings *s)
+void settings_settle(struct settings *s)
 {
 	const struct spans *all = &s->written[LIBRARY_NONE];
 	struct timing *t = &s->timing;
@@ -174,6 +173,10 @@ void settings_inherit_spans(struct settings *s)
 				own_or(own->release_after_usec, all->release_after_usec),
 		};
 	}
+	for (size_t i = 0; i < POLICY_COUNT; i++)
+		t->allowed[i] = i == POLICY_SITE;
+	for (size_t i = 0; i < s->job_policies.count; i++)
+		t->allowed[s->job_policies.items[i]] = true;
 
 	all = &t->spans[LIBRARY_NONE];
 	t->interval_usec = all->interval_usec == USEC_AUTO ? 13 * USEC_PER_SEC : all->interval_usec;
@@ -188,25 +191,29 @@ struct settings *settings_defaults(void)
 	struct settings *s = calloc(1, sizeof(*s));
 
 	for (size_t i = 0; s && i < SETTINGS_KEY_COUNT; i++) {
-		struct settings_cause cause;
-		char value[TIMESPAN_SIZE];
+		char error[SETTINGS_MESSAGE_SIZE] = "";
 
-		COPY_STRING(value, settings_keys[i].preset);
-		if (settings_set_key(s, &settings_keys[i], value, &cause) < 0)
-			abort(); /* the table is wrong */
+		if (settings_set_key(s, i, settings_keys[i].preset, error) < 0) {
+			settings_free(s);
+			return NULL;
+		}
 	}
 	if (s)
-		settings_inherit_spans(s);
+		settings_settle(s);
 	return s;
 }
 
 void settings_free(struct settings *s)
 {
-	if (!s)
-		return;
-	for (size_t i = 0; i < SETTINGS_KEY_COUNT; i++)
-		if (settings_keys[i].type->clear)
-			settings_keys[i].type->clear((char *)s + settings_keys[i].offset);
-	free(s->exempt_uids);
+	for (size_t i = 0; s && i < SETTINGS_KEY_COUNT; i++)
+		clear_key(s, i);
 	free(s);
+}
+
+bool settings_lists_port(const struct settings_ports *list, const struct portname *port)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (portname_matches(&list->items[i], port))
+			return true;
+	return false;
 }

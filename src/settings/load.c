@@ -1,24 +1,37 @@
-#include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "common/file.h"
 #include "settings/private.h"
 
-#define READ_SIZE 32768
-
 struct loader {
-	struct settings_parser parser;
-	size_t left; /* of SETTINGS_SIZE_MAX */
-	char **drop_ins;
-	size_t drop_in_count;
+	struct settings *settings;
+	size_t used;                        /* of SETTINGS_SIZE_MAX */
+	unsigned lines[SETTINGS_KEY_COUNT]; /* where the present file first gives each key, or 0 */
 	char *error;
 };
 
-static int fail(struct loader *l, const char *path, int r, const char *cause)
+static int take_entry(const char *section, const char *name, const char *value, unsigned line,
+		      void *data)
 {
-	settings_format_error(l->error, path, 0, cause ? cause : strerror(-r));
+	struct loader *l = data;
+	int r, i = settings_find_key(section, name, l->error);
+	char *before = i < 0 ? NULL : strdup(l->settings->texts[i].shown);
+
+	if (!before)
+		return i < 0 ? i : -ENOMEM;
+	r = settings_set_key(l->settings, i, value, l->error);
+	if (r == 0 && l->lines[i] && strcmp(before, l->settings->texts[i].shown) != 0)
+		r = settings_refuse(l->error, NULL, "line %u gives it another value; %s",
+				    l->lines[i],
+				    settings_keys[i].form & LIST ? "put the whole list on one line"
+								 : "remove one of the two");
+	l->lines[i] = l->lines[i] ?: line;
+	free(before);
 	return r;
 }
 
@@ -30,29 +43,6 @@ static bool is_absent(const char *path)
 	return lstat(path, &st) < 0 && errno == ENOENT;
 }
 
-/* Returns the length, which is more than limit if the file is. The caller frees *text. */
-static ssize_t read_text(const char *path, char **text, size_t limit)
-{
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	size_t length = 0;
-	ssize_t n;
-
-	if (fd < 0)
-		return -errno;
-	do {
-		char *grown = realloc(*text, length + READ_SIZE);
-
-		if (!grown)
-			return -ENOMEM;
-		*text = grown;
-		n = TEMP_FAILURE_RETRY(read(fd, grown + length, READ_SIZE));
-		if (n < 0)
-			return -errno;
-		length += n;
-	} while (n > 0 && length <= limit);
-	return length;
-}
-
 static int load_file(struct loader *l, const char *path)
 {
 	AUTO_FREE char *text = NULL;
@@ -60,30 +50,32 @@ static int load_file(struct loader *l, const char *path)
 	ssize_t length;
 
 	/* Look before opening: a FIFO would block, and opening a device can set it off. */
+	settings_locate(l->error, path, 0);
 	if (stat(path, &st) < 0)
-		return fail(l, path, -errno, NULL);
+		return negative_errno();
 	if (S_ISCHR(st.st_mode) && st.st_rdev == makedev(1, 3))
 		return 0; /* /dev/null, the usual way to mask a file */
-	if (S_ISDIR(st.st_mode))
-		return fail(l, path, -EISDIR, "a directory, not a settings file");
 	if (!S_ISREG(st.st_mode))
-		return fail(l, path, -EINVAL, "a pipe, socket or device, not a regular file");
+		return settings_refuse(l->error, NULL,
+				       S_ISDIR(st.st_mode)
+					       ? "a directory, not a settings file"
+					       : "a pipe, socket or device, not a regular file");
 
-	length = read_text(path, &text, l->left);
+	length = st.st_size > SETTINGS_SIZE_MAX ? st.st_size : file_read_all(AT_FDCWD, path, &text);
 	if (length < 0)
-		return fail(l, path, length, NULL);
-	if ((size_t)length > l->left)
-		return fail(l, path, -EFBIG, "the settings files hold more than 1 MiB in all");
-	l->left -= length;
-	return settings_parse(&l->parser, path, text, length, l->error);
+		return length;
+	l->used += length;
+	if (l->used > SETTINGS_SIZE_MAX)
+		return settings_refuse(l->error, NULL,
+				       "the settings files hold more than 1 MiB in all");
+	memset(l->lines, 0, sizeof(l->lines));
+	return settings_read_entries(path, text, length, take_entry, l, l->error);
 }
 
 /* Backups end otherwise (x.conf~, x.conf.rpmsave, #x.conf#) or are hidden (.#x.conf). */
 static int is_drop_in(const struct dirent *entry)
 {
-	const char *suffix = strrchr(entry->d_name, '.');
-
-	return entry->d_name[0] != '.' && suffix && strcmp(suffix, ".conf") == 0;
+	return fnmatch("*.conf", entry->d_name, FNM_PERIOD) == 0;
 }
 
 /* Not alphasort(), whose order depends on the locale. */
@@ -92,61 +84,69 @@ static int by_bytes(const struct dirent **a, const struct dirent **b)
 	return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-static int list_drop_ins(struct loader *l, const char *directory)
+static int load_drop_ins(struct loader *l, const char *main_path)
 {
 	AUTO_FREE struct dirent **entries = NULL;
-	int count = scandir(directory, &entries, is_drop_in, by_bytes), kept = 0;
+	char path[PATH_MAX + NAME_MAX + 4];
+	int count, r;
 
-	if (count < 0) {
-		int r = -errno;
-
-		return is_absent(directory) ? 0 : fail(l, directory, r, NULL);
-	}
-	l->drop_ins = calloc(count + 1, sizeof(*l->drop_ins));
+	snprintf(path, sizeof(path), "%s.d", main_path);
+	settings_locate(l->error, path, 0);
+	count = is_absent(path) ? 0 : scandir(path, &entries, is_drop_in, by_bytes);
+	r = count < 0 ? negative_errno() : 0;
 	for (int i = 0; i < count; i++) {
-		char *path;
-
-		if (l->drop_ins && asprintf(&path, "%s/%s", directory, entries[i]->d_name) >= 0)
-			l->drop_ins[kept++] = path;
+		snprintf(path, sizeof(path), "%s.d/%s", main_path, entries[i]->d_name);
 		free(entries[i]);
+		if (r == 0)
+			r = load_file(l, path);
 	}
-	l->drop_in_count = kept;
-	return kept == count ? 0 : fail(l, directory, -ENOMEM, NULL);
+	return r;
 }
 
-static int load_all(struct loader *l, const char *path, bool optional)
+/* The two keys may be in different files, so this waits for the last. */
+static int check_holds(const struct settings *s, char *error)
 {
-	AUTO_FREE char *directory = NULL;
-	int r = 0;
+	char span[TIMESPAN_SIZE];
 
-	if (!l->parser.settings || asprintf(&directory, "%s.d", path) < 0) {
-		directory = NULL;
-		return fail(l, path, -ENOMEM, NULL);
+	for (size_t i = 0; i < LIBRARY_COUNT; i++) {
+		const uint64_t *hold_usec = &s->written[i].hold_after_usec;
+		uint64_t release_usec = s->timing.spans[i].release_after_usec;
+		size_t key = 0;
+
+		if (*hold_usec >= USEC_UNSET || *hold_usec < release_usec)
+			continue;
+		while ((const char *)s + settings_keys[key].offset != (const char *)hold_usec)
+			key++;
+		snprintf(error, SETTINGS_MESSAGE_SIZE,
+			 "%sit needs a later release_after, which is %s", s->texts[key].place,
+			 timespan_format(span, release_usec));
+		return -EINVAL;
 	}
-	if (!optional || !is_absent(path))
-		r = load_file(l, path);
-	if (r == 0)
-		r = list_drop_ins(l, directory);
-	for (size_t i = 0; r == 0 && i < l->drop_in_count; i++)
-		r = load_file(l, l->drop_ins[i]);
-	return r < 0 ? r : settings_parse_finish(&l->parser, l->error);
+	return 0;
 }
 
 int settings_load(const char *path, struct settings **out, char error[static SETTINGS_MESSAGE_SIZE])
 {
-	struct loader l = {
-		.parser.settings = settings_defaults(),
-		.left = SETTINGS_SIZE_MAX,
-		.error = error,
-	};
-	int r = load_all(&l, path ? path : PSMQ_CONFIG_FILE, !path);
+	const char *main_path = path ? path : PSMQ_CONFIG_FILE;
+	struct loader l = { .settings = settings_defaults(), .error = error };
+	int r = l.settings ? 0 : -ENOMEM;
 
-	for (size_t i = 0; i < l.drop_in_count; i++)
-		free(l.drop_ins[i]);
-	free(l.drop_ins);
-	if (r < 0)
-		settings_free(l.parser.settings);
-	else
-		*out = l.parser.settings;
+	settings_locate(error, main_path, 0);
+	if (r == 0 && (path || !is_absent(main_path)))
+		r = load_file(&l, main_path);
+	if (r == 0)
+		r = load_drop_ins(&l, main_path);
+	if (r == 0) {
+		settings_settle(l.settings);
+		r = check_holds(l.settings, error);
+	}
+	if (r == 0) {
+		*out = l.settings;
+		*error = '\0';
+		return 0;
+	}
+	if (r != -EINVAL)
+		settings_refuse(error, NULL, "%s", strerror(-r));
+	settings_free(l.settings);
 	return r;
 }

@@ -1,4 +1,4 @@
 settings = declare_dependency(
   dependencies: common,
-  link_with: static_library('settings', 'error.c', 'keys.c', 'lists.c', 'load.c', 'parse.c',
-                            'syntax.c', 'types.c', 'users.c', dependencies: [common, inih]))
+  link_with: static_library('settings', 'error.c', 'keys.c', 'load.c', 'syntax.c', 'users.c',
+                            'values.c', dependencies: [common, inih]))

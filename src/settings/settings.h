@@ -10,6 +10,11 @@
 #include "common/policy.h"
 #include "common/portname.h"
 
+#define SETTINGS_KEY_COUNT 43
+#define SETTINGS_FLAP_LIMIT_MAX 100
+#define SETTINGS_MESSAGE_SIZE 1024
+#define SETTINGS_NO_UID ((uid_t)-1)
+
 struct settings_words {
 	char **items;
 	size_t count;
@@ -31,6 +36,14 @@ struct settings_units {
 	size_t count;
 };
 
+struct settings_users {
+	struct settings_user {
+		const char *name;
+		uid_t uid; /* SETTINGS_NO_UID until the name has been looked up */
+	} * items;
+	size_t count;
+};
+
 struct settings_slurm {
 	uint64_t max_credit_usec; /* for each job; 0: none */
 	bool notify;
@@ -41,6 +54,10 @@ struct settings {
 	enum mode mode;
 	struct timing timing;                /* its spans are those in force for each library */
 	struct spans written[LIBRARY_COUNT]; /* each section's own; LIBRARY_NONE is [quiesce] */
+	struct {
+		enum job_policy *items;
+		size_t count;
+	} job_policies;
 
 	uint64_t poll_interval_usec; /* or USEC_NEVER */
 	struct settings_ports ignore;
@@ -50,20 +67,21 @@ struct settings {
 	uint64_t flap_window_usec;
 	uint64_t flap_clear_after_usec; /* or USEC_NEVER */
 
-	struct settings_words exempt_users;
+	struct settings_users exempt_users;
 	struct settings_words exempt_commands;
 	struct settings_words exempt_cgroups;
-	uid_t *exempt_uids; /* filled by settings_resolve_users() */
-	size_t exempt_uid_count;
 
 	uint64_t prolog_wait_usec;
 	bool prolog_fail;
 
 	struct settings_slurm slurm;
-};
 
-#define SETTINGS_FLAP_LIMIT_MAX 100
-#define SETTINGS_MESSAGE_SIZE 1024
+	/* For each key: where it was given, the text that its words point into, and how it prints.
+	 */
+	struct settings_text {
+		char *place, *given, *shown;
+	} texts[SETTINGS_KEY_COUNT];
+};
 
 /*
  * Reads path and its drop-ins. A NULL path means the installed file, which need not exist; a file
@@ -76,7 +94,7 @@ int settings_load(const char *path, struct settings **out,
 /* The defaults alone; NULL if out of memory. */
 struct settings *settings_defaults(void);
 
-/* Fills exempt_uids through NSS, which may block. Calls warn for each unknown user. */
+/* Looks up exempt_users through NSS, which may block. Calls warn for each unknown user. */
 int settings_resolve_users(struct settings *s, void (*warn)(const char *message, void *data),
 			   void *data);
 
@@ -86,3 +104,4 @@ void settings_print(const struct settings *s, FILE *out);
 void settings_free(struct settings *s);
 
 bool settings_lists_port(const struct settings_ports *list, const struct portname *port);
+bool settings_exempts_user(const struct settings *s, uid_t uid);

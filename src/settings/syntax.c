@@ -1,9 +1,8 @@
 /*
- * inih reads headings and keys, but is never shown a comment, an indent or a value: it splits
- * lines at 200 bytes, takes an indented key for a continuation, and knows neither quotes nor "#"
- * after a value. So no option that a distribution built it with changes what a file means.
+ * inih parses the file, from lines that are made plain first. It is shown no comment, indent or
+ * value: it splits lines at 200 bytes, takes an indented key for a continuation, and knows neither
+ * quotes nor "#" after a value. So no option that it was built with changes what a file means.
  */
-#include <errno.h>
 #include <ini.h>
 #include <string.h>
 
@@ -11,54 +10,50 @@
 
 #define COMMENT_MARKS "#;"
 #define QUOTES "\"'"
+#define NAME_LENGTH_MAX 48 /* inih would silently shorten a longer heading */
 
 struct reader {
-	const char *next, *end;
-	char *line; /* has room for the whole text */
-	char *value;
-	unsigned number;
+	const char *path;
+	char *next, *end;
+	char *value; /* of the line that inih has */
+	unsigned line;
 	settings_entry_fn *take;
 	void *data;
-	struct settings_cause *cause;
+	char *error;
 	int result;
 };
 
 /* What editors, web pages and word processors put in place of plain characters, in UTF-8. */
-static const struct lookalike {
-	const char *text;
-	char plain; /* 0: nothing */
-} lookalikes[] = {
-	{ "\u00a0", ' ' }, { "\u2007", ' ' },  { "\u2009", ' ' },  { "\u202f", ' ' },
-	{ "\u3000", ' ' }, { "\u2018", '\'' }, { "\u2019", '\'' }, { "\u201c", '"' },
-	{ "\u201d", '"' }, { "\u200b", 0 },    { "\ufeff", 0 },
+static const char *const lookalikes[][2] = {
+	{ "\t", " " },     { "\f", " " },     { "\v", " " },      { "\u00a0", " " },
+	{ "\u2007", " " }, { "\u2009", " " }, { "\u202f", " " },  { "\u3000", " " },
+	{ "\u2018", "'" }, { "\u2019", "'" }, { "\u201c", "\"" }, { "\u201d", "\"" },
+	{ "\u200b", "" },  { "\ufeff", "" },
 };
 
-static const struct lookalike *find_lookalike(const char *p, const char *end)
+/* Copies one character in its plain form, and returns where the next begins. */
+static char *copy_plain(char *from, char **to)
 {
-	for (size_t i = 0; (unsigned char)*p >= 0x80 && i < ARRAY_SIZE(lookalikes); i++) {
-		size_t length = strlen(lookalikes[i].text);
+	for (size_t i = 0; i < ARRAY_SIZE(lookalikes); i++) {
+		const char *text = lookalikes[i][0], *plain = lookalikes[i][1];
+		size_t length = strlen(text);
 
-		if ((size_t)(end - p) < length || memcmp(p, lookalikes[i].text, length) != 0)
-			continue;
 		/* Dropping it must not join the broken bytes around it into a character. */
-		if (p + length == end || (p[length] & 0xc0) != 0x80)
-			return &lookalikes[i];
+		if (strncmp(from, text, length) == 0 &&
+		    (length == 1 || (from[length] & 0xc0) != 0x80)) {
+			*to = mempcpy(*to, plain, strlen(plain));
+			return from + length;
+		}
 	}
-	return NULL;
-}
-
-static char *skip_blanks(char *p)
-{
-	return p + strspn(p, " ");
+	*(*to)++ = *from;
+	return from + 1;
 }
 
 static char *trim(char *p)
 {
-	char *end = p + strlen(p);
-
-	while (end > p && end[-1] == ' ')
+	for (char *end = p + strlen(p); end > p && end[-1] == ' ';)
 		*--end = '\0';
-	return skip_blanks(p);
+	return p + strspn(p, " ");
 }
 
 static bool is_one_of(char c, const char *set)
@@ -66,59 +61,41 @@ static bool is_one_of(char c, const char *set)
 	return c && strchr(set, c);
 }
 
-static bool only_comment_follows(char *p)
+static bool only_comment_follows(const char *p)
 {
-	p = skip_blanks(p);
+	p += strspn(p, " ");
 	return !*p || is_one_of(*p, COMMENT_MARKS);
 }
 
-/* Copies the next line, in which every kind of blank becomes a space. */
-static void copy_line(struct reader *r)
+/* Writes what inih is to see of the next line: "", "[section]" or "key=". */
+static int read_line(struct reader *r, char *out, size_t size)
 {
-	const char *p = r->next;
-	char *out = r->line;
+	char *line = r->next, *end = line + strcspn(line, "\r\n"), *to = line, *mark;
+	bool heading;
 
-	while (p < r->end && *p != '\n' && *p != '\r') {
-		const struct lookalike *found = find_lookalike(p, r->end);
-
-		if (!found)
-			*out++ = is_one_of(*p, "\t\f\v") ? ' ' : *p;
-		else if (found->plain)
-			*out++ = found->plain;
-		p += found ? strlen(found->text) : 1;
-	}
-	*out = '\0';
-	if (p < r->end && *p == '\r')
-		p++;
-	if (p < r->end && *p == '\n')
-		p++;
-	r->next = p;
-	r->number++;
-}
-
-/* Writes what inih is to see of the line: "", "[section]" or "key=". */
-static int line_head(struct reader *r, char *out, size_t size)
-{
-	char *line = trim(r->line), *mark;
-	bool heading = *line == '[';
-
-	if (only_comment_follows(line)) {
-		*out = '\0';
+	if (!*end && end < r->end)
+		return settings_refuse(r->error, NULL,
+				       "holds a NUL byte; if the file is UTF-16, save it as UTF-8");
+	r->next = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : 1);
+	for (char *from = line; from < end;)
+		from = copy_plain(from, &to);
+	*to = *out = '\0';
+	line = trim(line);
+	if (only_comment_follows(line))
 		return 0;
-	}
+
+	heading = *line == '[';
 	mark = line + strcspn(line, heading ? "]" COMMENT_MARKS : "=:" COMMENT_MARKS);
 	if (heading && (*mark != ']' || !only_comment_follows(mark + 1)))
-		return settings_refuse_text(
-			r->cause, line, "a heading is written like [ports], on a line of its own");
+		return settings_refuse(r->error, line,
+				       "a heading is written like [ports], on a line of its own");
 	if (!heading && (!is_one_of(*mark, "=:") || mark == line))
-		return settings_refuse_text(r->cause, line,
-					    "expected \"key = value\", all on one line");
+		return settings_refuse(r->error, line, "expected \"key = value\", all on one line");
 	*mark = '\0';
 	r->value = mark + 1;
-	/* No real name is this long, and inih would silently shorten a heading's. */
-	if (snprintf(out, size, heading ? "[%s]" : "%s=", trim(line + heading)) > 48)
-		return settings_refuse_text(r->cause, line + heading, "unknown %s",
-					    heading ? "section" : "key");
+	if (snprintf(out, size, heading ? "[%s]" : "%s=", trim(line + heading)) > NAME_LENGTH_MAX)
+		return settings_refuse(r->error, line + heading,
+				       heading ? "unknown section" : "unknown key");
 	return 0;
 }
 
@@ -126,144 +103,110 @@ static char *give_line(char *out, int size, void *data)
 {
 	struct reader *r = data;
 
-	if (r->result < 0 || r->next == r->end)
+	if (r->result < 0 || r->next >= r->end)
 		return NULL;
-	copy_line(r);
-	r->result = line_head(r, out, size);
+	settings_locate(r->error, r->path, ++r->line);
+	r->result = read_line(r, out, size);
 	return r->result < 0 ? NULL : out;
 }
 
 static int take_key(void *data, const char *section, const char *key, const char *no_value)
 {
 	struct reader *r = data;
-	struct settings_entry entry = { section, key, r->value, r->number };
 
-	r->result = r->take(&entry, r->data, r->cause);
+	r->result = r->take(section, key, r->value, r->line, r->data);
 	return r->result >= 0;
 }
 
-static int refuse_binary(struct reader *r, const char *nul)
+int settings_read_entries(const char *path, char *text, size_t length, settings_entry_fn *take,
+			  void *data, char *error)
 {
-	while (r->next <= nul)
-		copy_line(r);
-	return settings_refuse(r->cause,
-			       "holds a NUL byte; if the file is UTF-16, save it as UTF-8");
-}
+	struct reader r = { path, text, text + length, .take = take, .data = data, .error = error };
+	int bad_line = ini_parse_stream(give_line, &r, take_key, &r);
 
-int settings_read_entries(const char *text, size_t length, settings_entry_fn *take, void *data,
-			  unsigned *line, struct settings_cause *cause)
-{
-	char *buffer = malloc(length + 1);
-	struct reader r = { .next = text,
-			    .end = text + length,
-			    .line = buffer,
-			    .take = take,
-			    .data = data,
-			    .cause = cause };
-	const char *nul = memchr(text, '\0', length);
-	int bad_line = 0;
-
-	*line = 0;
-	if (!buffer)
-		return -ENOMEM;
-	if (nul)
-		r.result = refuse_binary(&r, nul);
-	else
-		bad_line = ini_parse_stream(give_line, &r, take_key, &r);
-	free(buffer);
+	if (bad_line == 0 || r.result < 0)
+		return r.result;
 	if (bad_line < 0)
 		return -ENOMEM;
-	*line = r.number;
-	if (bad_line > 0 && r.result == 0) {
-		*line = bad_line;
-		return settings_refuse(cause, "neither a heading nor \"key = value\"");
-	}
-	return r.result;
+	settings_locate(error, path, bad_line);
+	return settings_refuse(error, NULL, "neither a heading nor \"key = value\"");
 }
 
-/* Returns the closing quote, or NULL with a cause. */
-static char *closing_quote(char *open, struct settings_cause *cause)
-{
-	char *close = strchr(open + 1, *open);
-
-	if (!close)
-		settings_refuse_text(cause, open, "the closing quote is missing");
-	return close;
-}
-
-int settings_unwrap(char **value, struct settings_cause *cause)
-{
-	char *start = skip_blanks(*value), *end = start + strcspn(start, COMMENT_MARKS);
-
-	if (is_one_of(*start, QUOTES)) {
-		end = closing_quote(start, cause);
-		if (!end)
-			return -EINVAL;
-		if (!only_comment_follows(end + 1))
-			return settings_refuse_text(cause, start, "text follows the closing quote");
-		start++;
-	}
-	*end = '\0';
-	*value = trim(start);
-	return 0;
-}
-
-/* Finds where the item or the quoted text at start ends, and checks what follows it. */
-static int find_end(char *start, char **end, struct settings_cause *cause)
+static int read_single(char *start, struct value *v)
 {
 	bool quoted = is_one_of(*start, QUOTES);
-	char *after;
+	char *end = quoted ? strchr(start + 1, *start) : start + strcspn(start, COMMENT_MARKS);
 
-	*end = quoted ? closing_quote(start, cause) : start + strcspn(start, " ,\"" COMMENT_MARKS);
-	if (!*end)
-		return -EINVAL;
-	after = *end + quoted;
+	if (!end)
+		return settings_refuse(v->error, start, "the closing quote is missing");
+	if (quoted && !only_comment_follows(end + 1))
+		return settings_refuse(v->error, start, "text follows the closing quote");
+	*end = '\0';
+	start = trim(start + quoted);
+	if (!*start && !(v->key->form & OR_EMPTY))
+		return settings_refuse(v->error, NULL,
+				       "needs a value; remove the line for the default");
+	return v->key->read(start, v);
+}
+
+/* In "a;b", "a; b" and "a#b", taking the rest for a comment might lose part of the list. */
+static int check_after_item(const char *item, const char *after, bool quoted, char *error)
+{
 	if (!*after || is_one_of(*after, " ,"))
 		return 0;
 	if (!is_one_of(*after, COMMENT_MARKS))
-		return settings_refuse_text(cause, start, "quotes must enclose a whole item");
-	/* In "a;b", "a; b" and "a#b", taking the rest for a comment might lose part of the list. */
+		return settings_refuse(error, item, "quotes must enclose a whole item");
 	if (only_comment_follows(after + 1) || (*after == '#' && (quoted || after[1] == ' ')))
 		return 0;
-	return settings_refuse_text(
-		cause, start,
+	return settings_refuse(
+		error, item,
 		"\"%c\" is ambiguous here; put a comma between items, or a space before a comment",
 		*after);
 }
 
-int settings_split(char *value, bool blanks_in_items, settings_item_fn *add, void *list,
-		   struct settings_cause *cause)
+static int read_list(char *text, struct value *v)
 {
-	for (bool last = false; !last;) {
-		char *start = value + strspn(value, " ,"), *end, *item;
+	const char *separators = v->key->form & WITH_BLANKS ? "," : " ,";
+	int r = 0;
+
+	for (bool last = false; !last && r == 0;) {
+		char *start = text + strspn(text, " ,"), *item;
 		bool quoted = is_one_of(*start, QUOTES);
-		int r;
+		char *end = quoted ? strchr(start + 1, *start)
+				   : start + strcspn(start, " ,\"" COMMENT_MARKS);
 
 		if (only_comment_follows(start))
 			break;
-		r = find_end(start, &end, cause);
-		if (r < 0)
-			return r;
+		if (!end)
+			return settings_refuse(v->error, start, "the closing quote is missing");
+		r = check_after_item(start, end + quoted, quoted, v->error);
 		last = !quoted && !is_one_of(*end, " ,");
 		*end = '\0';
-		value = end + 1;
+		text = end + 1;
 
 		/* People quote whole lists too. */
-		for (start += quoted; (item = strsep(&start, blanks_in_items ? "," : " ,"));) {
-			item = trim(item);
-			r = *item ? add(item, list, cause) : 0;
-			if (r < 0)
-				return r;
-		}
+		for (start += quoted; r == 0 && (item = strsep(&start, separators));)
+			r = *trim(item) ? v->key->read(trim(item), v) : 0;
 	}
-	return 0;
+	return r;
 }
 
-void settings_print_item(const char *item, FILE *out)
+static void join_pairs(char *text)
 {
-	const char *quote = strchr(item, '"') ? "'" : "\"";
+	char *out = text;
 
-	if (!strpbrk(item, " " QUOTES COMMENT_MARKS))
-		quote = "";
-	fprintf(out, "%s%s%s", quote, item, quote);
+	for (const char *p = text; *p; p++) {
+		while (*p == '=' && out > text && out[-1] == ' ')
+			out--;
+		if (*p != ' ' || out == text || out[-1] != '=')
+			*out++ = *p;
+	}
+	*out = '\0';
+}
+
+int settings_split(char *text, struct value *v)
+{
+	if (v->key->form & OF_PAIRS)
+		join_pairs(text);
+	return v->key->form & LIST ? read_list(text, v) : read_single(trim(text), v);
 }

@@ -5,10 +5,12 @@
 #include <assert.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "common/text.h"
 #include "common/timespan.h"
-#include "settings/private.h"
+#include "common/util.h"
+#include "settings/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -16,7 +18,7 @@ static void check_refusal(int r, char *error)
 {
 	char escaped[TEXT_ESCAPED_SIZE(SETTINGS_MESSAGE_SIZE)];
 
-	assert(r == -EINVAL && strncmp(error, "file:", 5) == 0 && strtol(error + 5, NULL, 10) > 0);
+	assert(r == -EINVAL && *error == ':' && strtol(error + 1, NULL, 10) > 0);
 	for (char *p = error; (p = strchr(p, '\\'));)
 		*p = '/';
 	text_escape(escaped, sizeof(escaped), error, strlen(error));
@@ -43,22 +45,23 @@ static void check_ranges(const struct settings *s)
 /* Returns the settings as they print, or NULL if they are refused. */
 static char *reprint(const char *text, size_t length)
 {
-	struct settings_parser parser = { .settings = settings_defaults() };
-	char error[SETTINGS_MESSAGE_SIZE], *printed = NULL;
-	int r = settings_parse(&parser, "file", text, length, error);
+	AUTO_CLOSE int fd = memfd_create("settings", 0);
+	char error[SETTINGS_MESSAGE_SIZE], path[32], *printed = NULL;
+	struct settings *s;
+	FILE *out;
+	int r;
 
-	if (r == 0)
-		r = settings_parse_finish(&parser, error);
-	if (r == 0) {
-		FILE *out = open_memstream(&printed, &length);
-
-		check_ranges(parser.settings);
-		settings_print(parser.settings, out);
-		fclose(out);
-	} else {
-		check_refusal(r, error);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	r = write(fd, text, length) < 0 ? -EIO : settings_load(path, &s, error);
+	if (r < 0) {
+		check_refusal(r, error + strlen(path));
+		return NULL;
 	}
-	settings_free(parser.settings);
+	check_ranges(s);
+	out = open_memstream(&printed, &length);
+	settings_print(s, out);
+	fclose(out);
+	settings_free(s);
 	return printed;
 }
 

@@ -233,7 +233,7 @@ static void every_key_reaches_its_field(void **state)
 	assert_string_equal(s->units.items[1].device, "ibp3s0");
 	assert_int_equal(s->flap_limit, 5);
 	assert_int_equal(s->flap_window_usec, 20 * USEC_PER_MIN);
-	assert_string_equal(s->exempt_users.items[1], "1234");
+	assert_string_equal(s->exempt_users.items[1].name, "1234");
 	assert_string_equal(s->exempt_commands.items[0], "Fabric Probe");
 	assert_string_equal(s->exempt_cgroups.items[1], "monitor.slice");
 	assert_int_equal(s->prolog_wait_usec, 30 * USEC_PER_SEC);
@@ -338,7 +338,7 @@ static void long_lines_lose_nothing(void **state)
 	AUTO_FREE char *padded = repeated(QUIESCE "mode", " ", 5000, "= observe");
 
 	assert_int_equal(load_text(list)->exempt_users.count, 100001);
-	assert_string_equal(loaded->exempt_users.items[100000], "last");
+	assert_string_equal(loaded->exempt_users.items[100000].name, "last");
 	assert_int_equal(load_text(padded)->mode, MODE_OBSERVE);
 }
 
@@ -471,7 +471,7 @@ static void a_hold_must_begin_before_the_release(void **state)
 
 static void the_policies_that_jobs_may_ask_for_are_a_list(void **state)
 {
-	assert_reads(QUIESCE "job_policies = Hold off hold", "job_policies = off, hold");
+	assert_reads(QUIESCE "job_policies = Hold off", "job_policies = hold, off");
 	assert_reads(QUIESCE "job_policies =", "job_policies =");
 	assert_true(loaded->timing.allowed[POLICY_SITE]);
 	assert_refused(QUIESCE "job_policies = off, site", 2, "must be off, cycle or hold");
@@ -568,15 +568,14 @@ static void an_unknown_user_is_only_a_warning(void **state)
 	char warnings[256] = "";
 	FILE *out = fmemopen(warnings, sizeof(warnings), "w");
 
-	assert_int_equal(s->exempt_uid_count, 0);
+	assert_false(settings_exempts_user(s, 0));
 	assert_int_equal(settings_resolve_users(s, NULL, NULL), 0);
 	assert_int_equal(settings_resolve_users(s, record_warning, out), 0);
 	fclose(out);
 	assert_string_equal(warnings, "exempt_users: \"no such user\": unknown user; "
 				      "this entry exempts nobody\n");
-	assert_int_equal(s->exempt_uid_count, 2);
-	assert_int_equal(s->exempt_uids[0], 4321);
-	assert_int_equal(s->exempt_uids[1], 0);
+	assert_true(settings_exempts_user(s, 4321) && settings_exempts_user(s, 0));
+	assert_false(settings_exempts_user(s, 1));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, enter_directory, leave_directory)
