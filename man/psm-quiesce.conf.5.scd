@@ -53,24 +53,75 @@ A _rank_ is a process that uses PSM; see *psm-quiesced*(8).
 	With *observe*, the daemon logs and counts what it would do, and signals nothing.
 	*psm-quiesce mode* overrides this key. Default: *enforce*.
 
-*interval* = _SPAN_
-	How long each stop lasts while a port is not Active. From 10ms to 1h. Default: *13s*.
+*stop_after* = _SPAN_ | *auto*
+	How long after a port leaves Active its ranks are first stopped. From 0 to 7d. Default:
+	*auto*.
 
-*run_interval* = _SPAN_
-	How long ranks run between two stops. From 10ms to 1h. Default: the value of *interval*.
+*interval* = _SPAN_ | *auto*
+	How long each stop lasts while a port is not Active. From 10ms to 1h. Default: *auto*.
 
-*hold_after* = _SPAN_ | *never*
-	From this far into an outage there are no more run periods, and one in progress ends. It
-	needs a later *release_after*, in any of the files. From 0 to 7d. Default: *never*.
+*run_interval* = _SPAN_ | *auto*
+	How long ranks run between two stops. If it is empty or *auto*, they run for as long as a
+	stop lasts. From 10ms to 1h. Default: empty.
+
+*hold_after* = _SPAN_ | *auto* | *never*
+	From this far into an outage there are no more run periods, and one in progress ends. With
+	*never*, ranks alternate until the port is Active. A span must be shorter than
+	*release_after*, or it could never take effect. From 0 to 7d. Default: *auto*.
 
 *release_after* = _SPAN_ | *never*
 	From this far into an outage, ranks are resumed and left alone until the port has been
-	Active again. From 10ms to 7d. Default: *never*.
+	Active again. A PSM2 or OPX job then fails, and so frees its nodes. With *never*, the daemon
+	goes on for as long as the port is down. From 10ms to 7d. Default: *15min*.
 
 *wake_grace* = _SPAN_
 	How long a rank is left running after someone else resumed it, or after it was woken to
 	take a signal such as SIGTERM, so that a cancelled job can write its checkpoint. From 0 to
 	1d. Default: *60s*.
+
+*job_policies* = _LIST_ of *off*, *cycle* and *hold*
+	The policies that a job may ask for by setting *PSM_QUIESCE* in the environment of its
+	ranks. With *off* an outage does not stop it, with *cycle* it alternates until the port is
+	Active, and with *hold* it has no run periods. A job that asks for anything else gets the
+	site's policy, and *psm-quiesce hold* stops a job whatever it asked for. An empty list gives
+	jobs no choice. Default: *off, cycle, hold*.
+
+# [psm1], [psm2], [opx] AND [psm3]
+
+The libraries bear a dead link and a stop differently, so *auto* takes a value that suits the
+library of each rank:
+
+[[ *Library*
+:- *stop_after*
+:- *interval*
+:- *hold_after*
+|  PSM1
+:  0s
+:  13s
+:  never
+|  PSM2
+:  0s
+:  13s
+:  60s
+|  OPX
+:  60s
+:  13s
+:  60s
+|  PSM3
+:  0s
+:  8s
+:  never
+
+PSM1 has no known limit. PSM2 aborts if it is running 70 s after it saw the link go down, so it
+stays stopped from 60 s on. OPX has the same limit, but it never sends again if it is stopped before
+it has seen the link down. It is therefore left running until 10 s before its limit, and then stays
+stopped. If a job sets *FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC*, that is taken as its limit. A PSM3
+connection fails after 10 s of silence, so its stops are shorter than that.
+
+A span that you set is obeyed, even where it goes against these reasons. In *[quiesce]* it applies
+to every library. Each of these four sections takes *stop_after*, *interval*, *run_interval*,
+*hold_after* and *release_after* for that library alone, and wins over *[quiesce]* whichever file it
+is in. A key that is absent or empty there has the value from *[quiesce]*.
 
 # [ports]
 
@@ -95,11 +146,15 @@ A _rank_ is a process that uses PSM; see *psm-quiesced*(8).
 	devices. At most 64 items. Default: empty.
 
 *flap_limit* = _NUMBER_
-	A port with this many outages within *flap_window* fails *psm-quiesce check* until
-	*psm-quiesce clear*. From 1 to 100. Default: *3*.
+	A port with this many outages within *flap_window* is flagged as flapping, and fails
+	*psm-quiesce check*. From 1 to 100. Default: *3*.
 
 *flap_window* = _SPAN_
-	From 10ms to 30d. Default: *10min*.
+	The time within which those outages must fall. From 10ms to 30d. Default: *10min*.
+
+*flap_clear_after* = _SPAN_ | *never*
+	The flag is lifted once the port has had no outage for this long. With *never*, only
+	*psm-quiesce clear* or a reboot lifts it. From 10ms to 365d. Default: *24h*.
 
 # [processes]
 
@@ -131,6 +186,21 @@ the wildcards of *glob*(7).
 	Whether the prolog fails if *psm-quiesce check* fails after that wait. Slurm drains a node
 	whose prolog fails. *true*, *on*, *1* and their opposites are accepted too. Default: *no*.
 
+# [slurm]
+
+These keys are for *psm-quiesce-slurm*(8).
+
+*max_credit* = _SPAN_
+	The most time that is added to the time limit of one job to make up for outages. With *0s*
+	none is added. From 0 to 7d. Default: *60min*.
+
+*notify* = *yes* | *no*
+	Whether a line about the outage is written to the job's output. Default: *yes*.
+
+*give_up_after* = _SPAN_ | *never*
+	From this far into an outage, the node is drained and the job is requeued. A job is never
+	cancelled. From 10ms to 7d. Default: *never*.
+
 # DIAGNOSTICS
 
 A fault is reported as _FILE_:_LINE_: _cause_. At start the daemon then exits with status 78; on a
@@ -146,14 +216,14 @@ reload the old settings stay. These are refused:
 
 # EXAMPLES
 
-By their source, PSM2 and OPX give up 70 s after they see the link down. This drop-in keeps ranks
-stopped from 60 s on, for an outage of up to 15 minutes. It has not been measured on Omni-Path
-hardware.
+To let PSM2 and OPX jobs wait an hour for the link, and other jobs the usual 15 minutes:
 
 ```
-[quiesce]
-hold_after = 60s
-release_after = 15min
+[psm2]
+release_after = 1h
+
+[opx]
+release_after = 1h
 ```
 
 To see what the daemon would do, leaving out a second adapter:
