@@ -162,8 +162,11 @@ A process that one of these lists matches is never stopped. All are empty by def
 the wildcards of *glob*(7).
 
 *exempt_users* = _LIST_
-	User names or UIDs. Names are looked up at start and at each reload; an unknown one gets a
-	warning and exempts nobody.
+	User names or UIDs. Names are looked up at start and at each reload. A name that is not
+	found gets a warning, and keeps the UID that it had before the reload. If it had none, it
+	exempts nobody for now, and is looked up again at least once a minute. The daemon does not
+	wait more than a second for the user database at start, so give a UID where a process must
+	not be stopped even briefly.
 
 *exempt_commands* = _LIST_
 	Patterns for the process name or the base name of the executable, never for arguments. A

@@ -293,6 +293,11 @@ static void on_reloaded(void *data)
 	sockets_wake(d->sockets);
 }
 
+static void on_users_found(void *data)
+{
+	discover_review(((struct daemon *)data)->discover);
+}
+
 static json_t *list_warnings(void *data, bool privileged)
 {
 	const struct daemon *d = data;
@@ -339,7 +344,7 @@ int dispatch_init(struct daemon *d, unsigned rank_limit)
 	if ((r = workers_new(d->loop, &workers)) < 0 ||
 	    (r = discover_new(d->loop, workers, &hooks, &d->discover)) < 0)
 		return r;
-	d->reload = (struct reload){ .workers = workers, on_reloaded, d };
+	d->reload = (struct reload){ .workers = workers, on_reloaded, on_users_found, d };
 	d->counters = (struct counters){ &d->ports, on_counter, .data = d };
 	d->node_map = (struct node_map){ &d->ports, .discover = d->discover };
 	d->holds = (struct holds){ d->ledger.file, d->signaller, &d->records.jobs };

@@ -167,8 +167,8 @@ static int run(const char *path)
 	}
 	d->reload.path = path;
 	held = rank_table_inherit(&d->ranks);
-	if (!bad_settings &&
-	    ((r = reload_init(&d->reload, settings)) < 0 || (r = take_over(d, held > 0)) < 0))
+	if (!bad_settings && ((r = reload_init(&d->reload, d->loop, settings)) < 0 ||
+			      (r = take_over(d, held > 0)) < 0))
 		log_errno(r, "Cannot start");
 	if (bad_settings || r < 0) {
 		rank_table_abandon(&d->ranks);
@@ -182,7 +182,7 @@ static int run(const char *path)
 	return r == 0 ? EXIT_SUCCESS : failure;
 }
 
-static void print_warning(const char *message, void *data)
+static void print_warning(const char *message)
 {
 	fprintf(stderr, "%s\n", message);
 }
@@ -196,7 +196,7 @@ static int check_config(const char *path)
 		fprintf(stderr, "%s\n", error);
 		return EX_CONFIG;
 	}
-	settings_resolve_users(settings, print_warning, NULL);
+	settings_resolve_users(settings, NULL, print_warning);
 	settings_print(settings, stdout);
 	settings_free(settings);
 	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

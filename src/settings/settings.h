@@ -39,7 +39,7 @@ struct settings_units {
 struct settings_users {
 	struct settings_user {
 		const char *name;
-		uid_t uid; /* SETTINGS_NO_UID until the name has been looked up */
+		_Atomic uid_t uid; /* SETTINGS_NO_UID until the name has been looked up */
 	} * items;
 	size_t count;
 };
@@ -94,9 +94,12 @@ int settings_load(const char *path, struct settings **out,
 /* The defaults alone; NULL if out of memory. */
 struct settings *settings_defaults(void);
 
-/* Looks up exempt_users through NSS, which may block. Calls warn for each unknown user. */
-int settings_resolve_users(struct settings *s, void (*warn)(const char *message, void *data),
-			   void *data);
+/*
+ * Looks up the exempt_users that have no UID yet, which may block; other threads may be using s.
+ * One that is not found keeps its UID from earlier, if given. Returns how many still have none.
+ */
+size_t settings_resolve_users(struct settings *s, const struct settings *earlier,
+			      void (*warn)(const char *message));
 
 /* Prints the settings, as a file that settings_load() reads back to the same values. */
 void settings_print(const struct settings *s, FILE *out);

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <ftw.h>
+#include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -557,25 +558,53 @@ static void the_size_limit_is_for_all_files_together(void **state)
 	assert_path_refused(MAIN, MAIN ": ", "more than 1 MiB");
 }
 
-static void record_warning(const char *message, void *data)
+/* The user database: it knows only "probe", and fails with this error unless it is 0. */
+static int database_error;
+
+int getpwnam_r(const char *name, struct passwd *entry, char *buffer, size_t size,
+	       struct passwd **found)
 {
-	fprintf(data, "%s\n", message);
+	entry->pw_uid = 2000;
+	*found = !database_error && strcmp(name, "probe") == 0 ? entry : NULL;
+	return database_error;
+}
+
+static char warning[SETTINGS_MESSAGE_SIZE];
+
+static void record_warning(const char *message)
+{
+	COPY_STRING(warning, message);
 }
 
 static void an_unknown_user_is_only_a_warning(void **state)
 {
-	struct settings *s = load_text(PROCESSES "exempt_users = 'no such user' 4321 root");
-	char warnings[256] = "";
-	FILE *out = fmemopen(warnings, sizeof(warnings), "w");
+	struct settings *s = load_text(PROCESSES "exempt_users = 'no such user' 4321 probe");
 
+	assert_false(settings_exempts_user(s, 2000));
+	assert_int_equal(settings_resolve_users(s, NULL, record_warning), 1);
+	assert_string_equal(warning, "exempt_users: \"no such user\": unknown user; "
+				     "it exempts nobody until a lookup succeeds");
+	assert_true(settings_exempts_user(s, 4321) && settings_exempts_user(s, 2000));
 	assert_false(settings_exempts_user(s, 0));
-	assert_int_equal(settings_resolve_users(s, NULL, NULL), 0);
-	assert_int_equal(settings_resolve_users(s, record_warning, out), 0);
-	fclose(out);
-	assert_string_equal(warnings, "exempt_users: \"no such user\": unknown user; "
-				      "this entry exempts nobody\n");
-	assert_true(settings_exempts_user(s, 4321) && settings_exempts_user(s, 0));
-	assert_false(settings_exempts_user(s, 1));
+}
+
+static void a_failed_lookup_costs_no_exemption(void **state)
+{
+	struct settings *earlier = load_text(PROCESSES "exempt_users = probe");
+
+	database_error = EIO;
+	assert_int_equal(settings_resolve_users(earlier, NULL, record_warning), 1);
+	assert_non_null(strstr(warning, strerror(EIO)));
+	database_error = 0;
+	assert_int_equal(settings_resolve_users(earlier, NULL, NULL), 0);
+
+	loaded = NULL;
+	database_error = EIO;
+	assert_int_equal(settings_resolve_users(load(MAIN), earlier, record_warning), 0);
+	assert_non_null(strstr(warning, "the UID that it had before stays exempt"));
+	assert_true(settings_exempts_user(loaded, 2000));
+	database_error = 0;
+	settings_free(earlier);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, enter_directory, leave_directory)
@@ -605,6 +634,7 @@ int main(void)
 		TEST(what_is_not_a_text_file_is_refused),
 		TEST(the_size_limit_is_for_all_files_together),
 		TEST(an_unknown_user_is_only_a_warning),
+		TEST(a_failed_lookup_costs_no_exemption),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
