@@ -1,5 +1,6 @@
 /* The table of keys, and all that walks it. */
 #include <ctype.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "settings/private.h"
@@ -150,9 +151,9 @@ void settings_print(const struct settings *s, FILE *out)
 	}
 }
 
-static uint64_t own_or(uint64_t own_usec, uint64_t other_usec)
+static void inherit(uint64_t *own_usec, uint64_t usec)
 {
-	return own_usec == USEC_UNSET ? other_usec : own_usec;
+	*own_usec = *own_usec == USEC_UNSET ? usec : *own_usec;
 }
 
 void settings_settle(struct settings *s)
@@ -161,17 +162,15 @@ void settings_settle(struct settings *s)
 	struct timing *t = &s->timing;
 
 	for (size_t i = 0; i < LIBRARY_COUNT; i++) {
-		const struct spans *own = &s->written[i];
+		struct spans *own = &t->spans[i];
 
-		t->spans[i] = (struct spans){
-			.stop_after_usec = own_or(own->stop_after_usec, all->stop_after_usec),
-			.interval_usec = own_or(own->interval_usec, all->interval_usec),
-			.run_interval_usec = own_or(own->run_interval_usec,
-						    own_or(all->run_interval_usec, USEC_AUTO)),
-			.hold_after_usec = own_or(own->hold_after_usec, all->hold_after_usec),
-			.release_after_usec =
-				own_or(own->release_after_usec, all->release_after_usec),
-		};
+		*own = s->written[i];
+		inherit(&own->stop_after_usec, all->stop_after_usec);
+		inherit(&own->interval_usec, all->interval_usec);
+		inherit(&own->run_interval_usec, all->run_interval_usec);
+		inherit(&own->run_interval_usec, USEC_AUTO);
+		inherit(&own->hold_after_usec, all->hold_after_usec);
+		inherit(&own->release_after_usec, all->release_after_usec);
 	}
 	for (size_t i = 0; i < POLICY_COUNT; i++)
 		t->allowed[i] = i == POLICY_SITE;

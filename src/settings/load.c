@@ -55,19 +55,17 @@ static int load_file(struct loader *l, const char *path)
 		return negative_errno();
 	if (S_ISCHR(st.st_mode) && st.st_rdev == makedev(1, 3))
 		return 0; /* /dev/null, the usual way to mask a file */
+	if (S_ISDIR(st.st_mode))
+		return settings_refuse(l->error, NULL, "a directory, not a settings file");
 	if (!S_ISREG(st.st_mode))
-		return settings_refuse(l->error, NULL,
-				       S_ISDIR(st.st_mode)
-					       ? "a directory, not a settings file"
-					       : "a pipe, socket or device, not a regular file");
+		return settings_refuse(l->error, NULL, "a pipe or device, not a regular file");
 
 	length = st.st_size > SETTINGS_SIZE_MAX ? st.st_size : file_read_all(AT_FDCWD, path, &text);
 	if (length < 0)
 		return length;
 	l->used += length;
 	if (l->used > SETTINGS_SIZE_MAX)
-		return settings_refuse(l->error, NULL,
-				       "the settings files hold more than 1 MiB in all");
+		return settings_refuse(l->error, NULL, "more than 1 MiB of settings in all");
 	memset(l->lines, 0, sizeof(l->lines));
 	return settings_read_entries(path, text, length, take_entry, l, l->error);
 }

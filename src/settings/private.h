@@ -39,11 +39,7 @@ settings_read_fn settings_read_mode, settings_read_flag, settings_read_count, se
 	settings_read_policy, settings_read_port, settings_read_unit, settings_read_user,
 	settings_read_command, settings_read_cgroup;
 
-/* What the list types of settings.h have in common. */
-struct list {
-	void *items;
-	size_t count;
-} __attribute__((may_alias));
+SETTINGS_LIST(__attribute__((may_alias)) list, void);
 
 enum form {
 	OR_NEVER = 1 << 0,

@@ -1,9 +1,6 @@
 /* The settings: defaults, then FILE, then the drop-ins in FILE.d in lexical order. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <sys/types.h>
 
@@ -15,34 +12,29 @@
 #define SETTINGS_MESSAGE_SIZE 1024
 #define SETTINGS_NO_UID ((uid_t)-1)
 
-struct settings_words {
-	char **items;
-	size_t count;
-};
-
-struct settings_ports {
-	struct portname *items;
-	size_t count;
-};
-
 /* hfi1_0=opap129s0: the kernel's name for a unit, and the device's name now. */
 struct settings_unit {
 	char unit[DEVICE_NAME_SIZE];
 	char device[DEVICE_NAME_SIZE];
 };
 
-struct settings_units {
-	struct settings_unit *items;
-	size_t count;
+struct settings_user {
+	const char *name;
+	_Atomic uid_t uid; /* SETTINGS_NO_UID until the name has been looked up */
 };
 
-struct settings_users {
-	struct settings_user {
-		const char *name;
-		_Atomic uid_t uid; /* SETTINGS_NO_UID until the name has been looked up */
-	} * items;
-	size_t count;
-};
+/* All lists have this one layout, so that one function grows them and one frees them. */
+#define SETTINGS_LIST(name, type)        \
+	struct name {                    \
+		__typeof__(type) *items; \
+		size_t count;            \
+	}
+
+SETTINGS_LIST(settings_words, char *);
+SETTINGS_LIST(settings_ports, struct portname);
+SETTINGS_LIST(settings_units, struct settings_unit);
+SETTINGS_LIST(settings_users, struct settings_user);
+SETTINGS_LIST(settings_policies, enum job_policy);
 
 struct settings_slurm {
 	uint64_t max_credit_usec; /* for each job; 0: none */
@@ -54,10 +46,7 @@ struct settings {
 	enum mode mode;
 	struct timing timing;                /* its spans are those in force for each library */
 	struct spans written[LIBRARY_COUNT]; /* each section's own; LIBRARY_NONE is [quiesce] */
-	struct {
-		enum job_policy *items;
-		size_t count;
-	} job_policies;
+	struct settings_policies job_policies;
 
 	uint64_t poll_interval_usec; /* or USEC_NEVER */
 	struct settings_ports ignore;
@@ -76,8 +65,7 @@ struct settings {
 
 	struct settings_slurm slurm;
 
-	/* For each key: where it was given, the text that its words point into, and how it prints.
-	 */
+	/* Where each key was given, the text that its words point into, and how it prints. */
 	struct settings_text {
 		char *place, *given, *shown;
 	} texts[SETTINGS_KEY_COUNT];
