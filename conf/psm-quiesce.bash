@@ -56,11 +56,11 @@ _psm_quiesce() {
 	_psm_quiesce_offer < <(
 		case $cur:$operand:$command in
 		-*) tr ' ' '\n' <<<"$options --json --help" ;;
-		*::) printf '%s\n' status ps events check clear wait-active hold release drill mode \
+		*::) printf '%s\n' status ps events job check clear wait-active hold release drill mode \
 			reload resume-all job-start job-end ;;
 		*::clear | *::wait-active | *::drill) _psm_quiesce_ports ;;
 		*::mode) printf '%s\n' enforce observe default ;;
-		*::job-start | *::job-end) _psm_quiesce_jobs ;;
+		*::job | *::job-start | *::job-end) _psm_quiesce_jobs ;;
 		esac
 	)
 	__ltrim_colon_completions "$cur"

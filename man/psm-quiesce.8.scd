@@ -13,8 +13,8 @@ psm-quiesce - inspect and control psm-quiesced
 *psm-quiesce* talks to the *psm-quiesced*(8) of this node, and every call has a deadline. Apart from
 *status*, *ps* and *events*, each command prints at most one line, which *clush -b* can fold.
 
-Other users than root may run *status*, *ps*, *events*, *check* and *wait-active*, and show the
-*mode*. They see ports, counts and their own processes.
+Other users than root may run *status*, *ps*, *events*, *job*, *check* and *wait-active*, and show
+the *mode*. They see the ports, the counts, and their own jobs and processes.
 
 A _PORT_ is *hfi1_0:1*, or *hfi1_0* for all its ports. A _SPAN_ is like *30s*, *1.5h* or *1min30s*.
 An _ID_ is a job's ID as *status* shows it, or its SLUID. In process names and job IDs, a backslash
@@ -31,7 +31,13 @@ and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Tim
 	not. Fails if _PID_ is not among them.
 
 *events* [*--job* _ID_]
-	The last 1,000 transitions, oldest first. They outlast a restart, but not a reboot.
+	Lists up to 1,000 recent transitions, oldest first. When the list is full, the oldest
+	event of the most numerous kind is dropped, so a long outage keeps its start. The list
+	outlasts a restart of the daemon, but not a reboot.
+
+*job* _ID_
+	Shows when the job was affected on this node, why, and for how long it was stopped. It
+	changes nothing, and fails if the job is not known here. The last 32 intervals are listed.
 
 *check* [*--strict*] [*--config* _FILE_]
 	Fails if a required port is not Active, is missing or has flapped, and names the likely
@@ -163,7 +169,13 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 
 *job-end*
 	_job_, _message_, _outages_, _holds_, _drills_, _seconds_affected_ (by outages),
-	_seconds_stopped_ (for any cause), _seconds_observed_ (that mode *observe* spared it).
+	_seconds_stopped_ (for any cause), and _seconds_observed_, which is how
+	long enforcing would have stopped it while the mode was *observe*.
+
+*job*
+	The members of *job-end*, and _sluid_, _ended_ and _intervals_. Each interval has _cause_,
+	_port_, _start_ and _end_ in Unix seconds, _observed_, _maintenance_ and _seconds_stopped_.
+	Its _end_ is null while it lasts.
 
 A rank is in one of these states, and a job in the last of them that any of its ranks is in:
 

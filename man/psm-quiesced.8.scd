@@ -109,7 +109,8 @@ The events follow, with their fields less the prefix *PSMQ\_*. Each *port-* even
 
 *job-end*
 	The epilog's account: _JOB_, _OUTAGES_, _HOLDS_, _DRILLS_, _SECONDS_AFFECTED_,
-	_SECONDS_STOPPED_, _SECONDS_OBSERVED_. That of an untroubled job is in the journal only.
+	_SECONDS_STOPPED_, _SECONDS_OBSERVED_. A job that had no outage, hold or drill gets this
+	line in the journal, but none in *psm-quiesce events*.
 
 *start*, *exit*
 	Of the daemon.
@@ -121,7 +122,8 @@ second while a job is affected, so its age says nothing about the daemon. Counte
 and start again at boot. Drills are not counted. Under *mode="observe"* is what would have happened.
 
 *psm_quiesce_up*
-	0 after an orderly exit, when the other series are stale. A crash leaves it at 1.
+	1 while the daemon runs. It is 0, and the other series are stale, once the daemon has exited
+	or failed to start. After a crash, the unit's *resume-all --unless-running* sets it to 0.
 
 *psm_quiesce_mode*{mode}
 	1 for the mode in force.
@@ -177,11 +179,13 @@ Past a limit the daemon refuses, says so, and goes on working.
 - 1,024 jobs. The ranks of further jobs are protected as ranks of no known job.
 - 256 holds on jobs, and 30 days for a hold or a drill.
 - 127 bytes for a job's ID, as it is shown. A longer one is cut.
-- 4,096 bytes and 2 s for a request. Users other than root have 8 connections each and 32 in all,
-  and a tenth of the time of the thread that answers, which is not the one that signals.
+- 4,096 bytes and 2 s for a request. Each user other than root may have 8 connections. Together
+  those users get a tenth of the time of the thread that answers, and what one of them uses delays
+  only that one.
 
-The accounts of about 128 jobs that have no rank left are kept for their epilogs; older ones are
-dropped.
+Of the jobs that have no rank left, the daemon remembers 256 whose account awaits an epilog, 256
+whose account has been logged, and 256 that a prolog has announced. Past that it forgets the oldest of
+the same sort.
 
 # EXIT STATUS
 

@@ -9,11 +9,12 @@
 #include "common/timespan.h"
 #include "common/util.h"
 #include "control/client.h"
+#include "records/liveness.h"
 #include "signaller/rescue.h"
 
 static void (*const shows[COMMAND_COUNT])(const json_t *reply) = {
 	[COMMAND_STATUS] = show_status,   [COMMAND_PS] = show_processes,
-	[COMMAND_EVENTS] = show_events,   [COMMAND_CHECK] = show_readiness,
+	[COMMAND_JOB] = show_job,         [COMMAND_CHECK] = show_readiness,
 	[COMMAND_CLEAR] = show_clear,     [COMMAND_WAIT_ACTIVE] = show_readiness,
 	[COMMAND_HOLD] = show_hold,       [COMMAND_RELEASE] = show_release,
 	[COMMAND_DRILL] = show_drill,     [COMMAND_MODE] = show_mode,
@@ -35,7 +36,7 @@ static int ask(const struct arguments *a, json_t **reply)
 	if (a->given & ARG_FOR)
 		json_object_set_new(request, "for_usec", json_integer((json_int_t)a->span_usec));
 	if (a->json)
-		json_object_set_new(request, "ranks", json_true());
+		json_object_set_new(request, "json", json_true());
 	return client_call(request, a->command->limit_seconds * USEC_PER_SEC, reply);
 }
 
@@ -101,14 +102,10 @@ static int run_ps(const struct arguments *a)
 
 static int run_events(const struct arguments *a)
 {
-	json_t *reply = ask_or_exit(a), *event;
-	size_t i;
+	AUTO_JSON json_t *reply = ask_or_exit(a);
+	const char *lines = json_text(reply, "body");
 
-	if (!a->json)
-		return report(a, reply, true);
-	json_array_foreach(json_object_get(reply, "events"), i, event)
-		print_json(event);
-	json_decref(reply);
+	fputs(lines[0] || a->json ? lines : "No events.\n", stdout);
 	return EXIT_SUCCESS;
 }
 
@@ -149,6 +146,7 @@ static int run_resume_all(const struct arguments *a)
 			json_decref(reply);
 			return report(a, json_pack("{s:i}", "resumed", 0), true);
 		}
+		liveness_mark_down();
 	} else {
 		r = ask(a, &reply);
 	}

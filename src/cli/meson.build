@@ -3,7 +3,7 @@ readiness = declare_dependency(
   link_with: static_library('readiness', 'readiness.c', 'terms.c', dependencies: client))
 
 psm_quiesce = executable('psm-quiesce', 'arguments.c', 'main.c', 'show.c', 'status.c',
-                         'table.c', dependencies: [readiness, rescue], install: true)
+                         'table.c', dependencies: [liveness, readiness, rescue], install: true)
 
 foreach name, flags : {
   'slurm-prolog': ['-DHOOK_IS_PROLOG=1'],

@@ -1,6 +1,7 @@
 #include "cli/show.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "cli/table.h"
 #include "common/portname.h"
@@ -66,15 +67,42 @@ void show_processes(const json_t *reply)
 	table_finish(&t);
 }
 
-void show_events(const json_t *reply)
+static void add_interval(struct table *t, const json_t *interval)
 {
-	json_t *event;
+	time_t start = (time_t)json_seconds(interval, "start");
+	double end = json_seconds(interval, "end");
+	char stamp[32];
+
+	strftime(stamp, sizeof(stamp), "%FT%TZ", gmtime(&start));
+	table_add(t, PLAIN, "%s", stamp);
+	table_add(t, PLAIN, "%s%s", json_text(interval, "cause"),
+		  json_flag(interval, "maintenance") ? " (maintenance)" : "");
+	table_add(t, PLAIN, "%s", or_dash(json_text(interval, "port")));
+	if (end > 0)
+		table_add(t, PLAIN, "%.1f s", end - json_seconds(interval, "start"));
+	else
+		table_add(t, YELLOW, "still going on");
+	table_add(t, PLAIN,
+		  json_flag(interval, "observed") ? "no (observe mode); would have been %.1f s"
+						  : "%.1f s",
+		  json_seconds(interval, "seconds_stopped"));
+}
+
+void show_job(const json_t *reply)
+{
+	const json_t *intervals = json_object_get(reply, "intervals");
+	json_t *interval;
+	struct table t;
 	size_t i;
 
-	if (json_array_size(json_object_get(reply, "events")) == 0)
-		puts("No events.");
-	json_array_foreach(json_object_get(reply, "events"), i, event)
-		printf("%s  %s\n", json_text(event, "time"), json_text(event, "message"));
+	show_message(reply);
+	if (json_array_size(intervals) == 0)
+		return;
+	putchar('\n');
+	table_start(&t, "FROM CAUSE PORT LASTED STOPPED");
+	json_array_foreach(intervals, i, interval)
+		add_interval(&t, interval);
+	table_finish(&t);
 }
 
 void show_readiness(const json_t *reply)

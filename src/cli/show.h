@@ -6,7 +6,7 @@
 void show_status(const json_t *reply);
 void show_status_line(const json_t *reply);
 void show_processes(const json_t *reply);
-void show_events(const json_t *reply);
+void show_job(const json_t *reply);
 
 /* Each of these is one line, so that clush can fold the nodes that agree. */
 void show_readiness(const json_t *reply);

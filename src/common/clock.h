@@ -19,6 +19,12 @@ static inline uint64_t clock_now_usec(void)
 	return clock_read_usec(CLOCK_BOOTTIME);
 }
 
+/* An instant of the past on that clock, as Unix time. */
+static inline uint64_t clock_real_usec(uint64_t usec)
+{
+	return clock_read_usec(CLOCK_REALTIME) - usec_sub(clock_now_usec(), usec);
+}
+
 static inline struct timespec clock_timespec(uint64_t usec)
 {
 	return (struct timespec){ .tv_sec = (time_t)(usec / USEC_PER_SEC),

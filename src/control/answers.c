@@ -5,6 +5,7 @@
 #include "control/commands.h"
 #include "control/operator.h"
 #include "control/reports.h"
+#include "records/accounts.h"
 
 #define RELOAD_LIMIT_USEC (8 * USEC_PER_SEC)
 
@@ -67,8 +68,8 @@ static json_t *answer_job_start(const struct parts *p, struct session *s)
 	if (s->request.sluid[0])
 		holds_inherit(p->holds);
 	counters_read(p->counters, p->ports->watched);
-	if (jobs_find(&p->records->jobs, s->request.job) > 0)
-		p->store(p->data, false);
+	p->store(p->data, false);
+	p->publish(p->data);
 	return json_pack("{s:s}", "job", s->request.job);
 }
 
@@ -82,32 +83,27 @@ static json_t *answer_job_end(const struct parts *p, struct session *s)
 	counters_read(p->counters, p->ports->watched);
 	/* The prolog may never have run here. */
 	if (index > 0 && index != jobs_find(jobs, r->job))
-		jobs_start(jobs, r->job, r->sluid, clock_now_usec());
+		jobs_pair(jobs, r->job, r->sluid, clock_now_usec());
 	index = jobs_find(jobs, r->job);
 	if (index > 0) {
 		holds_end(p->holds, index, &held);
 		free(p->catch_up(p->data, 0, false));
 		p->store(p->data, false);
+		p->publish(p->data);
 	}
-	return jobs_end(jobs, r->job, clock_now_usec()) ?: json_null();
+	return accounts_end(jobs, r->job, clock_now_usec()) ?: json_null();
 }
 
 /* The tool carries out the others by itself. */
 static answer_fn *const answers[COMMAND_COUNT] = {
-	[COMMAND_STATUS] = reports_status,
-	[COMMAND_PS] = reports_ps,
-	[COMMAND_EVENTS] = reports_events,
-	[COMMAND_CHECK] = reports_check,
-	[COMMAND_CLEAR] = answer_clear,
-	[COMMAND_HOLD] = operator_hold,
-	[COMMAND_RELEASE] = operator_release,
-	[COMMAND_DRILL] = operator_drill,
-	[COMMAND_MODE] = answer_mode,
-	[COMMAND_RELOAD] = answer_reload,
-	[COMMAND_RESUME_ALL] = operator_resume_all,
-	[COMMAND_JOB_START] = answer_job_start,
-	[COMMAND_JOB_END] = answer_job_end,
-	[COMMAND_PORTS] = reports_ports,
+	[COMMAND_STATUS] = reports_status,      [COMMAND_PS] = reports_ps,
+	[COMMAND_EVENTS] = reports_events,      [COMMAND_JOB] = reports_job,
+	[COMMAND_CHECK] = reports_check,        [COMMAND_CLEAR] = answer_clear,
+	[COMMAND_HOLD] = operator_hold,         [COMMAND_RELEASE] = operator_release,
+	[COMMAND_DRILL] = operator_drill,       [COMMAND_MODE] = answer_mode,
+	[COMMAND_RELOAD] = answer_reload,       [COMMAND_RESUME_ALL] = operator_resume_all,
+	[COMMAND_JOB_START] = answer_job_start, [COMMAND_JOB_END] = answer_job_end,
+	[COMMAND_PORTS] = reports_ports,        [COMMAND_SUBSCRIBE] = reports_subscribe,
 };
 
 json_t *answers_run(const struct parts *p, struct session *s)

@@ -10,23 +10,41 @@
 #include "common/text.h"
 #include "common/util.h"
 
-struct reader {
-	int fd, error;
-	uint64_t deadline_usec;
-};
-
-static size_t read_reply(void *buffer, size_t size, void *data)
+/* Copies all that the daemon sends, until it closes. */
+static int receive(int fd, uint64_t deadline_usec, FILE *out)
 {
-	struct reader *r = data;
-	struct timespec left = clock_timespec(usec_sub(r->deadline_usec, clock_now_usec()));
-	ssize_t n = -1;
+	char buffer[65536];
+	ssize_t n;
 
-	errno = ETIMEDOUT;
-	if (ppoll(&(struct pollfd){ r->fd, POLLIN, 0 }, 1, &left, NULL) > 0)
-		n = read(r->fd, buffer, size);
-	if (n < 0)
-		r->error = negative_errno();
-	return (size_t)n;
+	do {
+		struct timespec left = clock_timespec(usec_sub(deadline_usec, clock_now_usec()));
+
+		if (ppoll(&(struct pollfd){ fd, POLLIN, 0 }, 1, &left, NULL) == 0)
+			return -ETIMEDOUT;
+		n = read(fd, buffer, sizeof(buffer));
+	} while (n > 0 && fwrite(buffer, n, 1, out) == 1);
+	return -ECONNRESET;
+}
+
+/* The reply is the first line. If it announces a "body" of so many bytes, that follows it. */
+static int read_reply(int fd, uint64_t deadline_usec, json_t **reply)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size = 0, used;
+	FILE *out = open_memstream(&text, &size);
+	int r = out ? receive(fd, deadline_usec, out) : -ENOMEM;
+
+	if (!out || fclose(out) != 0)
+		return -ENOMEM;
+	used = strcspn(text, "\n") + 1;
+	*reply = used <= size ? json_loadb(text, used, 0, NULL) : NULL;
+	if (*reply && (size_t)json_count(*reply, "body") != size - used) {
+		json_decref(*reply);
+		*reply = NULL;
+	}
+	if (*reply && size > used)
+		json_object_set_new(*reply, "body", json_stringn_nocheck(text + used, size - used));
+	return *reply ? 0 : r;
 }
 
 int client_call(json_t *request, uint64_t limit_usec, json_t **reply)
@@ -34,7 +52,7 @@ int client_call(json_t *request, uint64_t limit_usec, json_t **reply)
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	struct timeval limit = { (time_t)(limit_usec / USEC_PER_SEC),
 				 (long)(limit_usec % USEC_PER_SEC) };
-	struct reader reader = { fd, -ECONNRESET, clock_now_usec() + limit_usec };
+	uint64_t deadline_usec = clock_now_usec() + limit_usec;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	char line[REQUEST_SIZE_MAX];
 	size_t length = json_dumpb(request, line, sizeof(line) - 1, JSON_FLAGS);
@@ -55,9 +73,7 @@ int client_call(json_t *request, uint64_t limit_usec, json_t **reply)
 					     : negative_errno();
 	/* A daemon that refuses us may have answered and closed already. */
 	send(fd, line, length, MSG_NOSIGNAL);
-
-	*reply = json_load_callback(read_reply, &reader, JSON_DISABLE_EOF_CHECK, NULL);
-	return *reply ? 0 : reader.error;
+	return read_reply(fd, deadline_usec, reply);
 }
 
 bool client_job_id(const char *given, char *id, size_t size)

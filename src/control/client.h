@@ -7,8 +7,8 @@
 #include "common/limits.h"
 
 /*
- * Takes the request, and returns 0 with a new *reply, which may have an "error". -ENOENT: no daemon
- * is running. -ETIMEDOUT: it did not answer in time.
+ * Takes the request, and returns 0 with a new *reply, which may have an "error" or a "body".
+ * -ENOENT: no daemon is running. -ETIMEDOUT: it did not answer in time.
  */
 int client_call(json_t *request, uint64_t limit_usec, json_t **reply);
 

@@ -9,6 +9,8 @@ const struct command commands[COMMAND_COUNT] = {
 			 0, 12, .public = true, .needs_ranks = true },
 	[COMMAND_EVENTS] = { "events", "[--job ID]", "the last 1,000 transitions", ARG_JOB, 0, 5,
 			     .public = true },
+	[COMMAND_JOB] = { "job", "ID", "when a job was paused here, why, and for how long", ARG_ID,
+			  ARG_ID, 5, .public = true },
 	[COMMAND_CHECK] = { "check", "[--strict]", "fail if a required port is down or has flapped",
 			    ARG_STRICT | ARG_CONFIG, .public = true },
 	[COMMAND_CLEAR] = { "clear", "PORT", "forget a port's history after a repair", ARG_PORT,
@@ -39,6 +41,7 @@ const struct command commands[COMMAND_COUNT] = {
 			      "for an epilog: log and print the job's outages", ARG_ID | ARG_SLUID,
 			      ARG_ID, 1, .even_if_gone = true },
 	[COMMAND_PORTS] = { "ports", .public = true },
+	[COMMAND_SUBSCRIBE] = { "subscribe", .needs_ranks = true },
 };
 
 enum command_id commands_find(const char *name)

@@ -21,6 +21,8 @@ struct parts {
 	struct snapshot *(*catch_up)(void *data, portset read_first, bool with_ranks);
 	/* Has the totals and the metrics written, shortly or at once. */
 	void (*store)(void *data, bool at_once);
+	/* Tells the subscribers of a change that no transition has shown. */
+	void (*publish)(void *data);
 	void (*set_mode)(void *data, enum ledger_mode mode);
 	/* What is amiss in the daemon itself, as a new array of sentences. */
 	json_t *(*warnings)(void *data, bool privileged);

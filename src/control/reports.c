@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "records/accounts.h"
 
 #define COUNTER_LIMIT_USEC (1500 * USEC_PER_MSEC)
 #define SWEEP_LIMIT_USEC (8 * USEC_PER_SEC)
@@ -177,7 +178,7 @@ static json_t *describe_job(const struct parts *p, const struct snapshot *s, uns
 	return job;
 }
 
-static json_t *describe_jobs(const struct parts *p, const struct snapshot *s)
+static json_t *describe_jobs(const struct parts *p, const struct snapshot *s, uid_t uid)
 {
 	struct job_row *rows = calloc(p->records->jobs.end, sizeof(*rows));
 	json_t *list = json_array();
@@ -194,7 +195,7 @@ static json_t *describe_jobs(const struct parts *p, const struct snapshot *s)
 		row->stopped += sigstop_is_held(&r->sigstop);
 	}
 	for (unsigned i = 0; rows && i < p->records->jobs.end; i++)
-		if (rows[i].example)
+		if (rows[i].example && jobs_is_visible(&p->records->jobs, (int)i, uid))
 			json_array_append_new(list, describe_job(p, s, i, &rows[i]));
 	free(rows);
 	return list;
@@ -205,7 +206,7 @@ static void list_rank(void *data, const struct process *process)
 	const struct listing *l = data;
 	const struct core_rank *r = snapshot_rank(l->snapshot, process->slot);
 
-	if (r && r->placed)
+	if (r && r->placed && (!l->session->uid || l->session->uid == process->findings.uid))
 		json_array_append_new(l->list, json_pack("{s:i, s:o, s:b}", "pid", r->pid, "job",
 							 job_id(l->parts, r->job), "stopped",
 							 sigstop_is_held(&r->sigstop)));
@@ -214,7 +215,8 @@ static void list_rank(void *data, const struct process *process)
 json_t *reports_status(const struct parts *p, struct session *session)
 {
 	bool privileged = session->uid == 0;
-	AUTO_FREE struct snapshot *s = p->catch_up(p->data, p->ports->watched, privileged);
+	AUTO_FREE struct snapshot *s = p->catch_up(p->data, p->ports->watched, true);
+	AUTO_JSON json_t *own = privileged ? NULL : jobs_of_user(&p->records->jobs, session->uid);
 	struct listing ranks = { p, session, s, NULL };
 	unsigned omitted;
 	json_t *report;
@@ -226,14 +228,15 @@ json_t *reports_status(const struct parts *p, struct session *session)
 	json_object_set_new(report, "ranks_known", json_integer(s->known));
 	json_object_set_new(report, "ranks_stopped", json_integer(s->stopped));
 	json_object_set_new(report, "holds", holds_list(p->holds, privileged));
-	json_object_set_new(report, "jobs", describe_jobs(p, s));
+	json_object_set_new(report, "jobs", describe_jobs(p, s, session->uid));
 
 	ranks.list = json_array();
-	if (session->request.with_ranks && privileged)
+	if (session->request.json)
 		discover_foreach(p->discover, list_rank, &ranks);
 	json_object_set_new(report, "ranks", ranks.list);
 	json_object_set_new(report, "timeline",
-			    history_timeline(&p->records->events.history, privileged, &omitted));
+			    history_timeline(&p->records->events.history,
+					     (struct history_view){ .own = own }, &omitted));
 	json_object_set_new(report, "timeline_omitted", json_integer(omitted));
 	json_object_set_new(report, "warnings", p->warnings(p->data, privileged));
 	return report;
@@ -286,17 +289,57 @@ json_t *reports_ps(const struct parts *p, struct session *session)
 	return json_pack("{s:o}", "processes", processes.list);
 }
 
+static json_t *unknown_job(const struct session *s)
+{
+	return session_refusal("no job %s%s is known on this node", s->request.job,
+			       s->uid ? " of yours" : "");
+}
+
 json_t *reports_events(const struct parts *p, struct session *s)
 {
-	const char *id = s->request.job[0] ? s->request.job : NULL, *alias = "";
-	int job = id ? jobs_find(&p->records->jobs, id) : -1;
+	const struct jobs *jobs = &p->records->jobs;
+	const char *id = s->request.job;
+	int index = jobs_find(jobs, id);
+	AUTO_JSON json_t *own = s->uid ? jobs_of_user(jobs, s->uid) : NULL;
+	AUTO_JSON json_t *about = NULL;
+	size_t size;
+	FILE *out;
 
-	if (id && s->uid != 0)
-		return session_refusal("only root may see a job's events");
-	if (job > 0) {
-		id = p->records->jobs.table[job]->id;
-		alias = p->records->jobs.table[job]->sluid;
-	}
-	return json_pack("{s:o}", "events",
-			 history_list(&p->records->events.history, s->uid == 0, id, alias));
+	if (id[0] && s->uid && !jobs_is_visible(jobs, index, s->uid))
+		return unknown_job(s);
+	if (index > 0)
+		about = json_pack("[s, s, s]", id, jobs->table[index]->id,
+				  jobs->table[index]->sluid);
+	else if (id[0])
+		about = json_pack("[s]", id);
+
+	out = open_memstream(&s->body, &size);
+	if (out)
+		history_print(&p->records->events.history, (struct history_view){ own, about },
+			      s->request.json, out);
+	if (!out || fclose(out) != 0)
+		return session_refusal("%s", strerror(ENOMEM));
+	return json_pack("{s:I}", "body", (json_int_t)size);
+}
+
+json_t *reports_job(const struct parts *p, struct session *s)
+{
+	int index = jobs_find(&p->records->jobs, s->request.job);
+
+	if (!jobs_is_visible(&p->records->jobs, index, s->uid))
+		return unknown_job(s);
+	return accounts_describe(&p->records->jobs, index, clock_now_usec()) ?: json_null();
+}
+
+json_t *reports_subscribe(const struct parts *p, struct session *s)
+{
+	struct jobs *jobs = &p->records->jobs;
+	json_t *list = json_array();
+
+	s->subscribed = true;
+	for (unsigned i = 1; i < jobs->end; i++)
+		if (jobs->table[i]->past_count || jobs->table[i]->state.causes)
+			json_array_append_new(list, accounts_describe(jobs, i, clock_now_usec()));
+	return json_pack("{s:s, s:o}", "mode", mode_name(p->records->health.mode), "jobs", list)
+		       ?: json_null();
 }

@@ -3,7 +3,8 @@
 
 #include "control/parts.h"
 
-answer_fn reports_status, reports_ports, reports_check, reports_ps, reports_events;
+answer_fn reports_status, reports_ports, reports_check, reports_ps, reports_events, reports_job,
+	reports_subscribe;
 
 /* These return new values. */
 json_t *reports_mode(const struct parts *p);

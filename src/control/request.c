@@ -52,7 +52,7 @@ static const char *take_members(const json_t *object, struct request *out)
 	if (!take_number(object, "pid", INT32_MAX, &pid))
 		return "that is not a PID";
 	out->pid = (pid_t)pid;
-	out->with_ranks = json_flag(object, "ranks");
+	out->json = json_flag(object, "json");
 	return NULL;
 }
 

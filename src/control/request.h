@@ -16,7 +16,7 @@ struct request {
 	struct portname port;
 	uint64_t for_usec;
 	pid_t pid;
-	bool with_ranks;
+	bool json; /* the tool will print JSON, which for status has every rank */
 };
 
 /* Returns 0, or -EINVAL with a static *cause. Members that it does not know are passed over. */

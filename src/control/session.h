@@ -14,6 +14,8 @@ struct session {
 	uint64_t began_usec;
 	int stage;        /* 0 at first; for a command that has to wait */
 	uint64_t awaited; /* the number of a search or a reload */
+	bool subscribed;  /* the command is run again after each sockets_publish() */
+	char *body;       /* lines to send after the reply, or NULL; freed with the session */
 };
 
 static inline uint64_t session_elapsed_usec(const struct session *s)

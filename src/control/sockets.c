@@ -8,6 +8,7 @@
 #include <sys/un.h>
 
 #include "common/paths.h"
+#include "control/shares.h"
 #include "runtime/memlock.h"
 #include "runtime/timer.h"
 
@@ -17,8 +18,9 @@
 #define REST_USEC (5 * USEC_PER_MSEC)
 #define LONG_REPLY_SIZE ((size_t)32 * 1024)
 #define ROOT_CLIENTS_MAX 256
-#define PUBLIC_CLIENTS_MAX 32
+#define PUBLIC_CLIENTS_MAX 128
 #define CLIENTS_PER_USER_MAX 8
+#define ACCEPT_BATCH 64
 
 struct client {
 	struct sockets *sockets;
@@ -26,8 +28,11 @@ struct client {
 	enum {
 		READING,
 		WAITING,
-		WRITING
+		WRITING,
+		SUBSCRIBED,
 	} state;
+	bool resting; /* until its user has paid for earlier requests */
+	bool stale;   /* a subscriber has yet to hear of the last change */
 	uint64_t deadline_usec;
 	sd_event_source *source;
 	struct session session;
@@ -41,7 +46,7 @@ struct sockets {
 	sockets_fn *answer;
 	void *data;
 	sd_event_source *root, *public, *timer, *rest_timer;
-	uint64_t rested_usec; /* when other users may connect again */
+	struct shares shares;
 	TAILQ_HEAD(, client) clients;
 };
 
@@ -51,6 +56,7 @@ static void drop(struct client *c)
 	sd_event_source_unref(c->source);
 	close(c->fd);
 	free(c->buffer);
+	free(c->session.body);
 	if (c->length > LONG_REPLY_SIZE)
 		memlock_trim();
 	free(c);
@@ -62,7 +68,7 @@ static int on_client(sd_event_source *source, int fd, uint32_t events, void *dat
 static bool wait_for(struct client *c, uint32_t events, uint64_t span_usec)
 {
 	c->source = sd_event_source_unref(c->source);
-	c->deadline_usec = clock_now_usec() + span_usec;
+	c->deadline_usec = usec_add(clock_now_usec(), span_usec);
 	timer_by(c->sockets->timer, c->deadline_usec);
 	return !events ||
 	       sd_event_add_io(c->sockets->loop, &c->source, c->fd, events, on_client, c) >= 0;
@@ -77,18 +83,25 @@ static bool write_reply(struct client *c)
 	if (n < 0 && errno != EAGAIN)
 		return false;
 	c->sent += MAX(n, 0);
-	return c->sent < c->length && wait_for(c, EPOLLOUT, CLIENT_USEC);
+	if (c->sent < c->length)
+		return wait_for(c, EPOLLOUT, CLIENT_USEC);
+	c->state = SUBSCRIBED;
+	return c->session.subscribed && wait_for(c, EPOLLHUP, c->stale ? 0 : USEC_NEVER);
 }
 
 static bool reply(struct client *c, json_t *answer)
 {
-	free(c->buffer);
-	c->buffer = json_dumps(answer, JSON_FLAGS);
+	AUTO_FREE char *line = json_dumps(answer, JSON_FLAGS);
+	int length = -1;
+
 	json_decref(answer);
-	if (!c->buffer)
+	free(c->buffer);
+	if (!line || (length = asprintf(&c->buffer, "%s\n%s", line, c->session.body ?: "")) < 0) {
+		c->buffer = NULL;
 		return false;
-	c->length = strlen(c->buffer);
-	c->buffer[c->length++] = '\n'; /* in the terminator's place */
+	}
+	c->length = length;
+	c->sent = 0;
 	c->state = WRITING;
 	return write_reply(c);
 }
@@ -97,6 +110,7 @@ static bool run_command(struct client *c)
 {
 	json_t *answer = c->sockets->answer(c->sockets->data, &c->session);
 
+	c->stale = false;
 	if (answer)
 		return reply(c, answer);
 	c->state = WAITING;
@@ -124,41 +138,45 @@ static bool read_request(struct client *c)
 	return run_command(c);
 }
 
-static void rest(struct sockets *sockets, sd_event_source *listener, uint64_t span_usec)
+static bool take_step(struct client *c)
 {
-	sockets->rested_usec = MAX(sockets->rested_usec, clock_now_usec()) + span_usec;
-	sd_event_source_set_enabled(listener, SD_EVENT_OFF);
-	timer_set(sockets->rest_timer, sockets->rested_usec);
+	switch (c->state) {
+	case READING:
+		return read_request(c);
+	case WAITING:
+		return run_command(c);
+	case WRITING:
+		return write_reply(c);
+	case SUBSCRIBED:
+		break;
+	}
+	return c->stale && run_command(c); /* or else it has hung up */
 }
 
-/*
- * Takes a client one step on. Other users get a tenth of the thread's time at most, whenever they
- * choose to send: their socket rests for nine times what they used.
- */
-static void attend(struct client *c, bool (*step)(struct client *c))
+static uint64_t cpu_usec(void)
 {
-	uint64_t began_usec = clock_read_usec(CLOCK_THREAD_CPUTIME_ID);
-	struct sockets *sockets = c->sockets;
-	bool public = c->session.uid != 0;
+	return clock_read_usec(CLOCK_THREAD_CPUTIME_ID);
+}
 
-	if (!step(c))
+/* Takes a client one step on, once its user's share allows. */
+static void attend(struct client *c)
+{
+	struct shares *shares = &c->sockets->shares;
+	uid_t uid = c->session.uid;
+	uint64_t wait_usec = uid ? usec_sub(shares_due_usec(shares, uid), clock_now_usec()) : 0;
+	uint64_t began_usec = cpu_usec();
+
+	c->resting = wait_usec > 0;
+	if (!(c->resting ? wait_for(c, 0, wait_usec) : take_step(c)))
 		drop(c);
-	if (public)
-		rest(sockets, sockets->public,
-		     9 * (clock_read_usec(CLOCK_THREAD_CPUTIME_ID) - began_usec));
+	if (uid && !wait_usec)
+		shares_charge(shares, uid, cpu_usec() - began_usec, clock_now_usec());
 }
 
 static int on_client(sd_event_source *source, int fd, uint32_t events, void *data)
 {
-	struct client *c = data;
-
-	attend(c, c->state == READING ? read_request : write_reply);
+	attend(data);
 	return 0;
-}
-
-static bool time_out(struct client *c)
-{
-	return c->state == READING && reply(c, session_refusal("no request came in time"));
 }
 
 static int on_timer(sd_event_source *source, uint64_t usec, void *data)
@@ -167,12 +185,13 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *data)
 
 	for (struct client *c = TAILQ_FIRST(&sockets->clients), *next; c; c = next) {
 		next = TAILQ_NEXT(c, link);
-		if (c->state == WAITING)
-			attend(c, run_command);
-		else if (clock_now_usec() >= c->deadline_usec)
-			attend(c, time_out);
-		else
+		if (clock_now_usec() < c->deadline_usec && c->state != WAITING)
 			timer_by(sockets->timer, c->deadline_usec);
+		else if (c->resting || c->state == WAITING || c->state == SUBSCRIBED)
+			attend(c);
+		else if (c->state == WRITING ||
+			 !reply(c, session_refusal("no request came in time")))
+			drop(c);
 	}
 	return 0;
 }
@@ -183,59 +202,87 @@ void sockets_wake(struct sockets *sockets)
 		timer_within(sockets->timer, 0);
 }
 
-/* Root's oldest silent client makes way; another user is refused. */
+void sockets_publish(struct sockets *sockets)
+{
+	struct client *c;
+
+	if (!sockets)
+		return;
+	TAILQ_FOREACH(c, &sockets->clients, link) {
+		c->stale = c->session.subscribed;
+		if (c->state == SUBSCRIBED)
+			timer_by(sockets->timer, c->deadline_usec = 0);
+	}
+}
+
+/* When root or the other users have used up their places, their oldest silent client makes way. */
 static bool make_room(struct sockets *sockets, uid_t uid)
 {
 	struct client *c, *silent = NULL;
-	unsigned own = 0, public = 0;
+	unsigned own = 0, alike = 0;
 
 	TAILQ_FOREACH(c, &sockets->clients, link) {
+		if (!c->session.uid != !uid)
+			continue;
+		alike++;
 		own += c->session.uid == uid;
-		public += c->session.uid != 0;
-		if (!silent && c->session.uid == 0 && c->state == READING)
+		if (!silent && c->state == READING)
 			silent = c;
 	}
-	if (uid != 0)
-		return own < CLIENTS_PER_USER_MAX && public < PUBLIC_CLIENTS_MAX;
-	if (own >= ROOT_CLIENTS_MAX && silent)
+	if (uid && own >= CLIENTS_PER_USER_MAX)
+		return false;
+	if (alike < (uid ? PUBLIC_CLIENTS_MAX : ROOT_CLIENTS_MAX))
+		return true;
+	if (silent)
 		drop(silent);
-	return own < ROOT_CLIENTS_MAX || silent;
+	return silent;
 }
 
-static void serve(struct sockets *sockets, int fd)
+/* Its request is read later, so that what it costs is charged to its user alone. */
+static void admit(struct sockets *sockets, int fd)
 {
+	static const char busy[] = "{\"error\":\"too many requests at once; try again\"}\n";
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
-	struct client *c = NULL;
-	bool room;
+	struct client *c;
 
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
-	    !(c = malloc(sizeof(*c)))) {
+	    !make_room(sockets, peer.uid) || !(c = malloc(sizeof(*c)))) {
+		send(fd, busy, strlen(busy), MSG_NOSIGNAL);
 		close(fd);
 		return;
 	}
 	*c = (struct client){ sockets, fd, .session.uid = peer.uid,
 			      .buffer = malloc(REQUEST_SIZE_MAX + 1) };
-	room = make_room(sockets, peer.uid);
 	TAILQ_INSERT_TAIL(&sockets->clients, c, link);
-	if (!room)
-		reply(c, session_refusal("too many requests at once; try again"));
-	if (room && c->buffer)
-		attend(c, read_request);
-	else
+	if (!c->buffer || !wait_for(c, EPOLLIN, CLIENT_USEC))
 		drop(c);
 }
 
+static void rest(struct sockets *sockets, sd_event_source *listener, uint64_t span_usec)
+{
+	sd_event_source_set_enabled(listener, SD_EVENT_OFF);
+	timer_within(sockets->rest_timer, span_usec);
+}
+
+/*
+ * The queue is shared, so one user's flood is cleared in batches, and turning a connection away is
+ * kept cheap.
+ */
 static int on_connection(sd_event_source *source, int fd, uint32_t events, void *data)
 {
-	int client = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	struct sockets *sockets = data;
+	bool public = source == sockets->public;
+	uint64_t began_usec = cpu_usec();
+	int client = 0;
 
-	if (client >= 0)
-		serve(sockets, client);
-	/* Without descriptors, waiting is all we can do. */
-	if (source == sockets->public || client < 0)
+	for (int n = public ? ACCEPT_BATCH : 1; n > 0 && client >= 0; n--)
+		if ((client = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0)
+			admit(sockets, client);
+	if (client < 0 && errno != EAGAIN) /* without descriptors, waiting is all we can do */
 		rest(sockets, source, REST_USEC);
+	else if (public)
+		rest(sockets, source, SHARES_REST_FACTOR * (cpu_usec() - began_usec));
 	return 0;
 }
 

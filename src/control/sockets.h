@@ -1,6 +1,6 @@
 /*
- * The control sockets: one request and one reply for each connection. Nothing here waits for a
- * client, and what a client may do is decided by its peer credentials.
+ * The control sockets: one request for each connection, and one reply unless it subscribes. Nothing
+ * here waits for a client, and what a client may do is decided by its peer credentials.
  */
 #pragma once
 
@@ -17,5 +17,8 @@ int sockets_new(sd_event *loop, sockets_fn *answer, void *data, struct sockets *
 
 /* Something that a command may be waiting for has happened. sockets may be NULL. */
 void sockets_wake(struct sockets *sockets);
+
+/* Has the answer of each subscriber sent to it again. sockets may be NULL. */
+void sockets_publish(struct sockets *sockets);
 
 void sockets_remove(void);

@@ -6,6 +6,7 @@
 #include "common/paths.h"
 #include "control/answers.h"
 #include "ports/devices.h"
+#include "records/accounts.h"
 #include "records/moves.h"
 #include "runtime/log.h"
 #include "runtime/memlock.h"
@@ -63,7 +64,8 @@ static void on_transition(struct daemon *d, const struct transition *t)
 		on_ranks(d, &t->ranks, t->usec);
 		break;
 	case TRANSITION_JOB:
-		jobs_set_state(&d->records.jobs, t->index, &t->job, t->usec);
+		accounts_set_state(&d->records.jobs, t->index, &t->job, t->usec);
+		sockets_publish(d->sockets);
 		break;
 	case TRANSITION_TROUBLE:
 		trouble =
@@ -245,7 +247,8 @@ static void on_swept(void *data)
 	d->ready = true;
 	free(catch_up(d, 0, false));
 	d->ledger.file->in_doubt = false;
-	jobs_settle_inherited(&d->records.jobs, clock_now_usec());
+	accounts_settle_inherited(&d->records.jobs, clock_now_usec());
+	sockets_publish(d->sockets);
 	dispatch_store(d);
 	log_info("Ready: %d ports watched, %u ranks known", __builtin_popcountll(d->ports.watched),
 		 d->ranks.taken);
@@ -265,6 +268,12 @@ void dispatch_configure(struct daemon *d)
 	d->records.health.settings = s;
 	d->records.health.mode = settings.mode;
 	signaller_order(d->signaller, (struct order){ ORDER_CONFIGURE, .settings = settings });
+	sockets_publish(d->sockets);
+}
+
+static void publish(void *data)
+{
+	sockets_publish(((struct daemon *)data)->sockets);
 }
 
 static void set_mode(void *data, enum ledger_mode mode)
@@ -351,9 +360,19 @@ int dispatch_init(struct daemon *d, unsigned rank_limit)
 	d->ranks = (struct rank_table){ d->signaller,       d->discover,      d->ledger.file,
 					&d->records.jobs,   on_ranks_changed, d,
 					.limit = rank_limit };
-	d->parts = (struct parts){ &d->ports,   &d->counters, d->discover,    &d->holds,
-				   &d->records, &d->reload,   d->ledger.file, catch_up,
-				   store,       set_mode,     list_warnings,  d };
+	d->parts = (struct parts){ &d->ports,
+				   &d->counters,
+				   d->discover,
+				   &d->holds,
+				   &d->records,
+				   &d->reload,
+				   d->ledger.file,
+				   catch_up,
+				   store,
+				   publish,
+				   set_mode,
+				   list_warnings,
+				   d };
 
 	if ((r = rank_table_init(&d->ranks, d->loop)) < 0 ||
 	    (r = port_table_init(&d->ports, d->loop, workers, d->ledger.file, &port_hooks)) < 0 ||

@@ -8,6 +8,7 @@
 
 #include "common/paths.h"
 #include "daemon/dispatch.h"
+#include "records/liveness.h"
 #include "runtime/log.h"
 #include "runtime/memlock.h"
 
@@ -159,10 +160,14 @@ static int run(const char *path)
 		log_errno(r, "Cannot start");
 		return failure;
 	}
-	if (open_ledger(d) < 0)
+	if ((r = open_ledger(d)) < 0) {
+		if (r != -EBUSY)
+			liveness_mark_down();
 		return failure;
+	}
 	if ((r = assemble(d, budget)) < 0) {
 		log_errno(r, "Cannot start; psm-quiesce resume-all resumes any rank left stopped");
+		liveness_mark_down();
 		return failure;
 	}
 	d->reload.path = path;
@@ -172,6 +177,7 @@ static int run(const char *path)
 		log_errno(r, "Cannot start");
 	if (bad_settings || r < 0) {
 		rank_table_abandon(&d->ranks);
+		liveness_mark_down();
 		return failure;
 	}
 

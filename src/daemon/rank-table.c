@@ -94,6 +94,8 @@ bool rank_table_add(struct rank_table *t, struct process *p)
 	change.place.job = MAX(jobs_index(t->jobs, f->job, clock_now_usec()), 0);
 	/* Until the batch has been counted, this keeps the index from going to another job. */
 	t->jobs->ranks[change.place.job].count++;
+	if (change.place.job && f->uid)
+		t->jobs->table[change.place.job]->owner = f->uid;
 	queue(t, &change);
 	return true;
 }

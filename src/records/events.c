@@ -75,7 +75,7 @@ static const struct kind {
 
 char *events_format_time(char out[static EVENT_TIME_SIZE], uint64_t usec)
 {
-	uint64_t real_usec = clock_read_usec(CLOCK_REALTIME) - usec_sub(clock_now_usec(), usec);
+	uint64_t real_usec = clock_real_usec(usec);
 	time_t seconds = (time_t)(real_usec / USEC_PER_SEC);
 	struct tm tm;
 	size_t n = strftime(out, EVENT_TIME_SIZE, "%FT%T", gmtime_r(&seconds, &tm));

@@ -11,31 +11,54 @@
 #define TIMELINE_HEAD 4
 #define TIMELINE_TAIL 8
 
-static const struct history_line *line_at(const struct history *h, unsigned i)
+/* Kinds past the limit, which only a damaged file could have, share the last place. */
+static struct history_kind *kind_named(struct history *h, const char *name)
 {
-	return &h->lines[(h->first + i) % HISTORY_SIZE];
+	struct history_kind *kind = h->kinds;
+
+	while (kind < h->kinds + HISTORY_KINDS_MAX - 1 && kind->name[0] &&
+	       strncmp(kind->name, name, sizeof(kind->name) - 1) != 0)
+		kind++;
+	if (!kind->name[0])
+		COPY_STRING(kind->name, name);
+	return kind;
+}
+
+static void make_way(struct history *h)
+{
+	struct history_kind *most = h->kinds;
+	struct history_line *line = h->lines;
+	unsigned head = 0;
+
+	for (struct history_kind *kind = h->kinds; kind < h->kinds + HISTORY_KINDS_MAX; kind++)
+		if (kind->count > most->count)
+			most = kind;
+	/* The start of the last outage stays, whatever its kind. */
+	while ((line->outage == h->outage && head++ < TIMELINE_HEAD) || line->kind != most)
+		line++;
+	most->count--;
+	free(line->json);
+	h->count--;
+	memmove(line, line + 1, (h->lines + h->count - line) * sizeof(*line));
 }
 
 static const char *keep_line(struct history *h, const json_t *event)
 {
-	struct history_line *line = &h->lines[(h->first + h->count) % HISTORY_SIZE];
 	const json_t *outage = json_object_get(event, "outage");
-	char *text = json_dumps(event, JSON_FLAGS);
+	AUTO_FREE char *json = json_dumps(event, JSON_FLAGS);
+	struct history_line line = { .outage = outage ? json_integer_value(outage) : -1,
+				     .kind = kind_named(h, json_text(event, "event")) };
 
-	if (!text)
+	if (!json || asprintf(&line.json, "%s%c%s  %s", json, '\0', json_text(event, "time"),
+			      json_text(event, "message")) < 0)
 		return NULL;
-	if (h->count < HISTORY_SIZE)
-		h->count++;
-	else
-		h->first = (h->first + 1) % HISTORY_SIZE;
-	free(line->text);
-	*line = (struct history_line){
-		.text = text,
-		.outage = outage ? json_integer_value(outage) : -1,
-		.of_port = strncmp(json_text(event, "event"), "port-", strlen("port-")) == 0,
-	};
-	h->outage = MAX(h->outage, line->outage);
-	return text;
+	line.plain = line.json + strlen(json) + 1;
+	h->outage = MAX(h->outage, line.outage);
+	if (h->count == HISTORY_SIZE)
+		make_way(h);
+	line.kind->count++;
+	h->lines[h->count++] = line;
+	return line.json;
 }
 
 static void write_whole(struct history *h)
@@ -50,7 +73,7 @@ static void write_whole(struct history *h)
 		return;
 	fprintf(out, "{\"format\":%d}\n", HISTORY_FORMAT);
 	for (unsigned i = 0; i < h->count; i++)
-		fprintf(out, "%s\n", line_at(h, i)->text);
+		fprintf(out, "%s\n", h->lines[i].json);
 	if (fclose(out) == 0 && file_replace(h->path, 0600, text, size) == 0)
 		h->fd = open(h->path, O_WRONLY | O_APPEND | O_CLOEXEC);
 	h->stored = h->count;
@@ -87,61 +110,76 @@ void history_open(struct history *h, const char *path, bool keep)
 	}
 }
 
-static bool is_named(const json_t *id, const char *job, const char *alias)
+static bool is_among(const json_t *id, const json_t *ids)
 {
-	return json_is_string(id) && (strcmp(json_string_value(id), job) == 0 ||
-				      strcmp(json_string_value(id), alias) == 0);
+	json_t *other;
+	size_t i;
+
+	json_array_foreach(ids, i, other)
+		if (json_equal(id, other))
+			return true;
+	return false;
 }
 
-static bool concerns(const json_t *event, const char *job, const char *alias)
+static bool concerns(const json_t *event, const json_t *ids)
 {
 	json_t *id;
 	size_t i;
 
 	json_array_foreach(json_object_get(event, "jobs"), i, id)
-		if (is_named(id, job, alias))
+		if (is_among(id, ids))
 			return true;
-	return is_named(json_object_get(event, "job"), job, alias);
+	return is_among(json_object_get(event, "job"), ids);
 }
 
-static json_t *load_line(const struct history_line *line, bool privileged)
+/* The event as the view has it, as a new object, or NULL if it is not in the view. */
+static json_t *load_line(const struct history_line *line, struct history_view view)
 {
-	json_t *event = json_loads(line->text, 0, NULL);
+	bool of_port = strncmp(line->kind->name, "port-", strlen("port-")) == 0;
+	AUTO_JSON json_t *event = json_loads(line->json, 0, NULL);
+	json_t *jobs = json_object_get(event, "jobs");
 
-	if (!privileged)
-		json_object_del(event, "jobs");
-	return event;
+	if ((view.own && !of_port && !concerns(event, view.own)) ||
+	    (view.about && !concerns(event, view.about)))
+		return NULL;
+	for (size_t i = json_array_size(jobs); view.own && i-- > 0;)
+		if (!is_among(json_array_get(jobs, i), view.own))
+			json_array_remove(jobs, i);
+	return json_incref(event);
 }
 
-json_t *history_list(const struct history *h, bool privileged, const char *job, const char *alias)
+void history_print(const struct history *h, struct history_view view, bool json, FILE *out)
 {
-	json_t *list = json_array();
+	for (const struct history_line *line = h->lines; line < h->lines + h->count; line++) {
+		bool whole = !view.own && !view.about;
+		AUTO_JSON json_t *event = whole ? NULL : load_line(line, view);
 
-	for (unsigned i = 0; i < h->count; i++) {
-		AUTO_JSON json_t *event = NULL;
-
-		if (!privileged && !line_at(h, i)->of_port)
+		if (!whole && !event)
 			continue;
-		event = load_line(line_at(h, i), privileged);
-		if (!job || concerns(event, job, alias))
-			json_array_append(list, event);
+		if (json && view.own)
+			json_dumpf(event, out, JSON_FLAGS);
+		else
+			fputs(json ? line->json : line->plain, out);
+		fputc('\n', out);
 	}
-	return list;
 }
 
-json_t *history_timeline(const struct history *h, bool privileged, unsigned *omitted)
+json_t *history_timeline(const struct history *h, struct history_view view, unsigned *omitted)
 {
 	const struct history_line *lines[HISTORY_SIZE];
 	json_t *list = json_array();
 	unsigned count = 0;
 
-	for (unsigned i = 0; i < h->count; i++)
-		if (line_at(h, i)->outage == h->outage && (privileged || line_at(h, i)->of_port))
-			lines[count++] = line_at(h, i);
+	for (const struct history_line *line = h->lines; line < h->lines + h->count; line++) {
+		AUTO_JSON json_t *event = NULL;
+
+		if (line->outage == h->outage && (!view.own || (event = load_line(line, view))))
+			lines[count++] = line;
+	}
 	*omitted = count - MIN(count, TIMELINE_HEAD + TIMELINE_TAIL);
 	for (unsigned i = 0; i < count; i++)
 		if (i < TIMELINE_HEAD || i >= TIMELINE_HEAD + *omitted)
-			json_array_append_new(list, load_line(lines[i], privileged));
+			json_array_append_new(list, load_line(lines[i], view));
 	if (*omitted)
 		json_object_set_new(json_array_get(list, TIMELINE_HEAD), "after_gap", json_true());
 	return list;

@@ -1,4 +1,8 @@
+# The tool reports a daemon that has died.
+liveness = declare_dependency(
+  link_with: static_library('liveness', 'liveness.c', dependencies: common))
+
 records = declare_dependency(
-  dependencies: [ports, jansson],
-  link_with: static_library('records', 'events.c', 'health.c', 'history.c', 'jobs.c', 'metrics.c',
-                            'moves.c', 'store.c', dependencies: [ports, jansson]))
+  dependencies: [liveness, ports, jansson],
+  link_with: static_library('records', 'accounts.c', 'events.c', 'health.c', 'history.c', 'jobs.c',
+                            'metrics.c', 'moves.c', 'store.c', dependencies: [ports, jansson]))

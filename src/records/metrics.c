@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "common/clock.h"
+#include "records/accounts.h"
+#include "records/liveness.h"
 
 #define LABELS_SIZE (2 * DEVICE_NAME_SIZE + 40)
 
@@ -102,8 +104,7 @@ static void write_ranks(FILE *out, const struct health *health, const struct sna
 
 void metrics_print(FILE *out, const struct health *health, const struct snapshot *s, bool up)
 {
-	declare(out, "up", "gauge", "0 after the daemon has been stopped in good order.");
-	fprintf(out, "psm_quiesce_up %d\n", up);
+	fprintf(out, LIVENESS_HELP "\npsm_quiesce_up %d\n", up);
 	declare(out, "mode", "gauge", "1 for the mode in force.");
 	for (enum mode mode = 0; mode < MODE_COUNT; mode++)
 		fprintf(out, "psm_quiesce_mode{mode=\"%s\"} %d\n", mode_name(mode),

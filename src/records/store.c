@@ -6,6 +6,7 @@
 #include "common/json.h"
 #include "common/paths.h"
 #include "common/text.h"
+#include "records/accounts.h"
 #include "records/metrics.h"
 #include "runtime/log.h"
 
@@ -40,6 +41,8 @@ static const struct member port_members[] = {
 static const struct member job_members[] = {
 	MEMBER(struct job, "id", TEXT, id),
 	MEMBER(struct job, "sluid", TEXT, sluid),
+	MEMBER(struct job, "owner", NUMBERS, owner),
+	MEMBER(struct job, "started", FLAG, started),
 	MEMBER(struct job, "ended", FLAG, ended),
 	MEMBER(struct job, "counted_usec", NUMBERS, counted_usec),
 	{ 0 },
@@ -48,6 +51,8 @@ static const struct member job_members[] = {
 static const struct member episode_members[] = {
 	MEMBER(struct episode, "start_usec", NUMBERS, start_usec),
 	MEMBER(struct episode, "episode_stopped_usec", NUMBERS, stopped_usec),
+	MEMBER(struct episode, "end_usec", NUMBERS, end_usec),
+	MEMBER(struct episode, "maintenance", FLAG, maintenance),
 	MEMBER(struct episode, "observed", FLAG, observed),
 	MEMBER(struct episode, "port", TEXT, port),
 	{ 0 },
@@ -124,7 +129,13 @@ static void read_members(const json_t *object, const struct member *m, void *str
 static json_t *write_job(const struct job *job)
 {
 	json_t *object = write_members(json_object(), job_members, job);
+	json_t *past = json_array();
 
+	for (const struct episode *e = job->past; e && e < job->past + job->past_count; e++)
+		json_array_append_new(
+			past, write_members(json_pack("{s:s}", "cause", cause_name(e->cause)),
+					    episode_members, e));
+	json_object_set_new(object, "past", past);
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
 		json_t *part;
 
@@ -138,6 +149,16 @@ static json_t *write_job(const struct job *job)
 	return object;
 }
 
+static void read_past(struct job *job, const json_t *object)
+{
+	struct episode e = { 0 };
+
+	read_members(object, episode_members, &e);
+	for (e.cause = 0; e.cause < CAUSE_COUNT; e.cause++)
+		if (strcmp(json_text(object, "cause"), cause_name(e.cause)) == 0)
+			accounts_remember(job, &e);
+}
+
 static void read_job(struct records *r, const json_t *object, uint64_t now_usec)
 {
 	const char *id = json_text(object, "id");
@@ -145,11 +166,15 @@ static void read_job(struct records *r, const json_t *object, uint64_t now_usec)
 			    ? jobs_index(&r->jobs, id, now_usec)
 			    : -1;
 	struct job *job;
+	json_t *past;
+	size_t i;
 
 	if (index < 0)
 		return;
 	job = r->jobs.table[index];
 	read_members(object, job_members, job);
+	json_array_foreach(json_object_get(object, "past"), i, past)
+		read_past(job, past);
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
 		const json_t *part = json_object_get(object, cause_name(cause));
 
@@ -157,6 +182,7 @@ static void read_job(struct records *r, const json_t *object, uint64_t now_usec)
 		read_members(part, account_members, &job->accounts[cause]);
 		if (!job->episodes[cause].start_usec)
 			continue;
+		job->episodes[cause].cause = cause;
 		job->inherited = r->events.jobs_affected = true;
 		job->state.causes |= 1 << cause;
 		job->state.stopped |= json_flag(part, "stopped") << cause;
@@ -203,7 +229,7 @@ int store_save(struct records *r, const struct snapshot *s, bool up)
 {
 	int error;
 
-	jobs_count_up(&r->jobs, s->usec);
+	accounts_count_up(&r->jobs, s->usec);
 	error = save_metrics(r, s, up);
 	return save_totals(r) ?: error;
 }
@@ -241,7 +267,7 @@ void store_load(struct records *r, struct port_table *ports, bool still_stopped,
 		read_job(r, value, now_usec);
 
 	if (still_stopped)
-		jobs_count_up(&r->jobs, now_usec);
+		accounts_count_up(&r->jobs, now_usec);
 	for (i = 0; i < r->jobs.end; i++)
 		r->jobs.table[i]->state.stopped = 0;
 }

@@ -2,20 +2,22 @@
 
 import json
 import os
+import select
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import pytest
 
-from console import OTHER_USER, USER, complains, job_rank, outage, says
+from console import OTHER_USER, USER, complains, job_rank, outage, restart, says
 from fabric import Device
 from node import RUN, Node, until
 from wire import answer, call, connect
 
 CONTROLS = (
     "hold --for 1h,release,drill hfi1_0 --for 1h,clear hfi1_0,mode observe,reload,resume-all,"
-    "job-start 1,job-end 1,events --job 1"
+    "job-start 1,job-end 1"
 ).split(",")
 
 # Asks for the dearest report as often as it can, and only once the daemon has let it in.
@@ -36,6 +38,16 @@ while True:
     print("round", flush=True)
 """
 
+# Connects and hangs up, as fast as it can.
+HAMMER = """
+import itertools, socket
+for n in itertools.count():
+    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as s:
+        s.connect_ex("/run/psm-quiesce/public.sock")
+    if n == 10000:
+        print("flooding", flush=True)
+"""
+
 
 def test_only_root_controls_it(node: Node, hfi: Device) -> None:
     node.start()
@@ -54,7 +66,7 @@ def test_only_root_controls_it(node: Node, hfi: Device) -> None:
     assert node.events() == events and rank.untouched()
 
 
-def test_others_see_ports_counts_and_their_own_processes(node: Node, hfi: Device) -> None:
+def test_others_see_ports_counts_and_their_own_jobs(node: Node, hfi: Device) -> None:
     node.start()
     own = job_rank(node, "1", user=USER)
     job_rank(node, "987654321", user=OTHER_USER)
@@ -63,7 +75,12 @@ def test_others_see_ports_counts_and_their_own_processes(node: Node, hfi: Device
 
     status = node.ask("status", user=USER)
     assert (status["ranks_known"], status["ranks_stopped"]) == (2, 1)
-    assert status["ports"][0]["outages"] == 1 and status["ranks"] == status["jobs"] == []
+    assert status["ports"][0]["outages"] == 1 and [job["job"] for job in status["jobs"]] == ["1"]
+    assert [rank["pid"] for rank in status["ranks"]] == [own.pid]
+    for command in (["job"], ["events", "--job"]):
+        assert "of yours is known" in complains(node, *command, "987654321", user=USER)
+    assert "Job 1: link outage on hfi1_0:1" in says(node, "events", "--job", "1", user=USER)
+    assert says(node, "job", "1", user=USER).startswith("Job 1 so far: 1 outage lasting")
     assert [p["pid"] for p in node.ask("ps", user=USER)["processes"]] == [own.pid]
     assert "left Active" in says(node, "events", user=USER)
     for command in ("status", "ps", "events", "check", "mode"):
@@ -113,6 +130,39 @@ def test_silent_clients_are_limited_and_timed_out(node: Node, hfi: Device) -> No
     for s in roots:
         s.close()
     says(node, "status", user=USER)
+
+
+def test_one_users_connections_do_not_lock_out_another(node: Node, hfi: Device) -> None:
+    node.start()
+    hammer = node.spawn(sys.executable, "-c", HAMMER, user=USER)
+    until(lambda: "flooding" in hammer.output())
+    for _ in range(5):
+        assert node.ask("check", user=OTHER_USER)["daemon"]
+
+
+def test_a_subscriber_hears_of_each_change_and_of_nothing_else(node: Node, hfi: Device) -> None:
+    node.configure(interval="1h")
+    node.start()
+    job_rank(node, "7")
+    assert "only root may" in call({"command": "subscribe"}, USER)["error"]
+    with connect() as s, s.makefile("rb") as lines:
+        s.sendall(b'{"command":"subscribe"}\n')
+        assert json.loads(lines.readline()) == {"mode": "enforce", "jobs": []}
+        assert not select.select([s], [], [], 2.5)[0], "it is neither told again nor timed out"
+
+        def interval() -> Any:
+            [job] = json.loads(lines.readline())["jobs"]
+            return job["intervals"][0]
+
+        began = time.time()
+        hfi.down()
+        first = interval()
+        assert (first["cause"], first["port"], first["end"]) == ("link", "hfi1_0:1", None)
+        assert began - 0.01 <= first["start"] <= time.time()
+        hfi.up()
+        end = until(lambda: interval()["end"])
+    restart(node)
+    assert node.ask("job", "7")["intervals"][0]["end"] == pytest.approx(end, abs=0.01)
 
 
 def cpu_seconds(pid: int) -> float:

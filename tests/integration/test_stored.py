@@ -137,9 +137,10 @@ def test_the_history_keeps_the_last_1000(node: Node) -> None:
     assert len(HISTORY.read_text().splitlines()) <= 2001
 
     events = node.events()
-    assert len(events) == 1000 and "observe" in events[-1]["message"] and not numbers()
+    assert len(events) == 1000 and "observe" in events[-1]["message"]
+    assert numbers() == list(range(1001, 1500)), "one kind of event pushes out only its share"
     restart(node, signal.SIGKILL)
-    assert node.events()[:-1] == events[1:]
+    assert node.events()[-400:-1] == events[-399:] and len(node.events()) == 1000
 
 
 def test_a_torn_history_loses_only_the_torn_lines(node: Node) -> None:
