@@ -27,7 +27,7 @@ and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Tim
 	outage, hold or drill. With *--brief*, one line.
 
 *ps* [_PID_]
-	Looks through _/proc_, and lists each process that has an RDMA node open: a rank, or why
+	Looks through _/proc_, and lists each process that has an RDMA device file open: a rank, or why
 	not. Fails if _PID_ is not among them.
 
 *events* [*--job* _ID_]

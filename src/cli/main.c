@@ -96,8 +96,9 @@ static int run_ps(const struct arguments *a)
 	if (found || a->json)
 		return report(a, reply, found);
 	json_decref(reply);
-	errx(EXIT_FAILURE, "PID %d is not a rank: it has no RDMA node open, or does not exist%s",
-	     a->pid, geteuid() == 0 ? "" : ", or is not yours");
+	errx(EXIT_FAILURE,
+	     "PID %d is not a rank: it has no RDMA device file open, or does not exist%s", a->pid,
+	     geteuid() == 0 ? "" : ", or is not yours");
 }
 
 static int run_events(const struct arguments *a)

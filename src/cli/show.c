@@ -43,8 +43,8 @@ void show_processes(const json_t *reply)
 	size_t i;
 
 	if (json_array_size(processes) == 0) {
-		puts(geteuid() == 0 ? "No process has an RDMA node open."
-				    : "No process of yours has an RDMA node open.");
+		puts(geteuid() == 0 ? "No process has an RDMA device file open."
+				    : "No process of yours has an RDMA device file open.");
 		return;
 	}
 	table_start(&t, "PID UID NAME JOB LIBRARY PORTS VERDICT");

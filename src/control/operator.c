@@ -43,7 +43,7 @@ static void call_process(void *data, const struct process *process)
 					reports_name(process), "reason", reason));
 }
 
-/* Waits for the stops, sweeps for forks that were in flight, and waits for those. */
+/* Waits for the stops, searches for forks that were in flight, and waits for those. */
 static json_t *await_stops(const struct parts *p, struct session *s, int job)
 {
 	bool late = session_elapsed_usec(s) > HOLD_LIMIT_USEC;
@@ -51,7 +51,7 @@ static json_t *await_stops(const struct parts *p, struct session *s, int job)
 	AUTO_JSON json_t *running = json_array();
 	struct roll_call call = { &p->records->jobs, .job = job, .running = running };
 
-	if (discover_last_sweep(p->discover) < s->awaited && !late)
+	if (discover_last_search(p->discover).number < s->awaited && !late)
 		return NULL;
 	call.snapshot = snapshot = p->catch_up(p->data, 0, true);
 	if (!snapshot)
@@ -59,15 +59,15 @@ static json_t *await_stops(const struct parts *p, struct session *s, int job)
 	discover_foreach(p->discover, call_process, &call);
 	if (!late && (call.pending || !s->awaited)) {
 		if (!call.pending)
-			s->awaited = discover_sweep(p->discover, SWEEP_PROMPT);
+			s->awaited = discover_search(p->discover, SEARCH_PROMPT);
 		return NULL;
 	}
 	return json_pack("{s:s?, s:f, s:i, s:O, s:b, s:s}", "job",
 			 s->request.job[0] ? s->request.job : NULL, "seconds",
 			 clock_seconds(s->request.for_usec), "stopped", (int)call.stopped,
 			 "left_running", running, "swept",
-			 s->awaited && discover_last_sweep(p->discover) >= s->awaited, "mode",
-			 mode_name(p->records->health.mode));
+			 s->awaited && discover_last_search(p->discover).number >= s->awaited,
+			 "mode", mode_name(p->records->health.mode));
 }
 
 json_t *operator_hold(const struct parts *p, struct session *s)
@@ -142,7 +142,7 @@ json_t *operator_drill(const struct parts *p, struct session *s)
 	if (!holds_drill(p->holds, r->job, ports, r->for_usec))
 		return session_refusal("there are too many jobs to name one");
 	/* As when a port really drops. */
-	discover_sweep(p->discover, SWEEP_PROMPT);
+	discover_search(p->discover, SEARCH_PROMPT);
 
 	free(snapshot);
 	snapshot = p->catch_up(p->data, 0, true);

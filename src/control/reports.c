@@ -6,7 +6,7 @@
 #include "records/accounts.h"
 
 #define COUNTER_LIMIT_USEC (1500 * USEC_PER_MSEC)
-#define SWEEP_LIMIT_USEC (8 * USEC_PER_SEC)
+#define SEARCH_LIMIT_USEC (8 * USEC_PER_SEC)
 
 /* How a rank stands, from the least remarkable to the most. A job is shown by its highest. */
 enum standing {
@@ -251,7 +251,7 @@ static void list_process(void *data, const struct process *process)
 	int job;
 
 	if ((only && only != process->pid) || (l->session->uid != 0 && l->session->uid != f->uid) ||
-	    !f->node[0])
+	    (f->verdict == VERDICT_RANK && !f->device_file[0]))
 		return;
 	job = jobs_find(&l->parts->records->jobs, f->job);
 	json_array_append_new(
@@ -259,7 +259,7 @@ static void list_process(void *data, const struct process *process)
 		json_pack("{s:i, s:I, s:o, s:o, s:s, s:s?, s:o, s:b, s:b, s:s?, s:s?, s:s?}", "pid",
 			  process->pid, "uid", (json_int_t)f->uid, "name", reports_name(process),
 			  "job", job < 0 ? json_string(f->job) : job_id(l->parts, job), "node",
-			  f->node, "library", library_name(f->traits.library), "ports",
+			  f->device_file, "library", library_name(f->traits.library), "ports",
 			  reports_port_list(l->parts, f->ports), "rank", r != NULL, "stopped",
 			  r && sigstop_is_held(&r->sigstop), "state",
 			  r ? standing_names[standing_of(l->parts, r)] : NULL, "cause", cause_of(r),
@@ -275,10 +275,10 @@ json_t *reports_ps(const struct parts *p, struct session *session)
 		if (session->uid == 0)
 			port_table_rescan(p->ports);
 		session->awaited =
-			discover_sweep(p->discover, session->uid ? SWEEP_LAZY : SWEEP_PROMPT);
+			discover_search(p->discover, session->uid ? SEARCH_LAZY : SEARCH_PROMPT);
 	}
-	if (discover_last_sweep(p->discover) < session->awaited &&
-	    session_elapsed_usec(session) < SWEEP_LIMIT_USEC)
+	if (discover_last_search(p->discover).number < session->awaited &&
+	    session_elapsed_usec(session) < SEARCH_LIMIT_USEC)
 		return NULL;
 
 	processes.snapshot = s = p->catch_up(p->data, 0, true);

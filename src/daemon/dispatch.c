@@ -25,7 +25,7 @@ static void store_soon(struct daemon *d)
 static void after_bounce(struct daemon *d)
 {
 	port_table_rescan_soon(&d->ports);
-	discover_sweep(d->discover, SWEEP_LAZY);
+	discover_search(d->discover, SEARCH_LAZY);
 }
 
 static void on_port(struct daemon *d, unsigned slot, const struct link_news *news)
@@ -37,7 +37,7 @@ static void on_port(struct daemon *d, unsigned slot, const struct link_news *new
 	if (news->to == PORT_ACTIVE && (news->from != PORT_ACTIVE || news->bounces))
 		counters_read(&d->counters, PORTSET_OF(slot));
 	if (news->from == PORT_ACTIVE && news->to != PORT_ACTIVE)
-		discover_sweep(d->discover, SWEEP_PROMPT);
+		discover_search(d->discover, SEARCH_PROMPT);
 }
 
 static void on_ranks(struct daemon *d, const struct rank_transition *n, uint64_t usec)
@@ -49,7 +49,7 @@ static void on_ranks(struct daemon *d, const struct rank_transition *n, uint64_t
 	/* No confirmation will come to prompt the search that finds forked children. */
 	if (n->observed &&
 	    (n->move == MOVE_STOP_LINK || n->move == MOVE_STOP_DRILL || n->move == MOVE_STOP_HOLD))
-		discover_sweep(d->discover, SWEEP_LAZY);
+		discover_search(d->discover, SEARCH_LAZY);
 }
 
 static void on_transition(struct daemon *d, const struct transition *t)
@@ -73,7 +73,7 @@ static void on_transition(struct daemon *d, const struct transition *t)
 		port_table_give_up(&d->ports, trouble.unreadable, trouble.failed);
 		break;
 	case TRANSITION_CONFIRMED:
-		discover_sweep(d->discover, SWEEP_PROMPT);
+		discover_search(d->discover, SEARCH_PROMPT);
 		return;
 	case TRANSITION_HEARTBEAT:
 		/* From here and nowhere else, so that it vouches for both threads. */
@@ -150,7 +150,7 @@ static void store(void *data, bool at_once)
 static void watch_port(struct daemon *d, unsigned slot)
 {
 	const struct port *p = &d->ports.ports[slot];
-	bool from_memory = p->sysfs.driver == DRIVER_HFI1 || p->sysfs.driver == DRIVER_QIB;
+	bool from_memory = p->sysfs.driver != DRIVER_OTHER;
 	struct order_port port = { p->sysfs.name.port, p->state_fd, p->lid_fd, !from_memory };
 
 	health_watch(&d->records.health, slot, d->ledger.file->ports[slot].memory.state);
@@ -210,7 +210,7 @@ static void on_ranks_changed(void *data, portset used)
 
 	/* A forked child may have outlived the last rank that we knew of. */
 	if (d->ports.used & ~used)
-		discover_sweep(d->discover, SWEEP_LAZY);
+		discover_search(d->discover, SEARCH_LAZY);
 	if (d->ports.used != used)
 		devices_update(&d->ports, used);
 	store_soon(d);
@@ -236,7 +236,7 @@ static void on_pinned(void *data, unsigned slot, int handle)
 	rank_table_adopt(&((struct daemon *)data)->ranks, slot, handle);
 }
 
-static void on_swept(void *data)
+static void on_searched(void *data)
 {
 	struct daemon *d = data;
 
@@ -344,8 +344,8 @@ json_t *dispatch_request(void *data, struct session *session)
 
 int dispatch_init(struct daemon *d, unsigned rank_limit)
 {
-	const struct discover_hooks hooks = { on_rank, on_not_rank, on_swept, node_map_done,
-					      pin,     on_pinned,   d };
+	const struct discover_hooks hooks = { on_rank, on_not_rank, on_searched, node_map_done,
+					      pin,     on_pinned,   .data = d };
 	const struct port_hooks port_hooks = { on_port_change, on_ports_listed, d };
 	struct workers *workers;
 	int r;

@@ -11,6 +11,8 @@
 
 #define FIRST_USER_UID 1000
 
+static uid_t first_user_uid = FIRST_USER_UID;
+
 /* Reading the link does not touch the file, which may be behind the dead link. */
 static void read_executable(int dir, char path[static PATH_MAX])
 {
@@ -41,16 +43,22 @@ static bool is_wrapper(const char *name)
 static bool is_shell(const char *name)
 {
 	static const char *const shells[] = {
-		"ash",   "bash",  "bash-static", "bsd-csh", "busybox", "csh",  "dash",
-		"fish",  "ksh",   "ksh2020",     "ksh93",   "lksh",    "mksh", "oksh",
-		"pdksh", "rbash", "sh",          "tcsh",    "yash",    "zsh",  "zsh-static"
+		"ash",   "bash",    "bash-static", "bsd-csh", "busybox", "csh",       "dash",
+		"ksh",   "ksh2020", "ksh93",       "lksh",    "mksh",    "oksh",      "pdksh",
+		"rbash", "sh",      "tcsh",        "yash",    "zsh",     "zsh-static"
 	};
 
 	return is_among(name, shells, ARRAY_SIZE(shells)) || fnmatch("zsh-[0-9]*", name, 0) == 0;
 }
 
-/* Exempts a process whose parent would react to its stop. */
-static int check_parent(const struct proc_stat *stat, struct findings *f)
+/* Even in a script, fish takes a stop for an exit with status 0. */
+static bool is_fish(const char *name)
+{
+	return strcmp(name, "fish") == 0 || fnmatch("fish[-0-9]*", name, 0) == 0;
+}
+
+/* Spares a process whose parent would react to its stop. */
+static int check_parent(const struct proc_stat *stat, enum verdict *verdict)
 {
 	AUTO_CLOSE int dir = proc_open(stat->parent);
 	struct proc_stat parent;
@@ -61,7 +69,9 @@ static int check_parent(const struct proc_stat *stat, struct findings *f)
 		return dir == -ESRCH ? 0 : dir;
 	read_executable(dir, path);
 	if (is_wrapper(basename(path)))
-		f->verdict = VERDICT_WRAPPER;
+		*verdict = VERDICT_WRAPPER;
+	if (is_fish(basename(path)))
+		*verdict = VERDICT_FISH;
 	if (!is_shell(basename(path)))
 		return 0;
 	r = proc_read_stat(dir, &parent);
@@ -69,7 +79,7 @@ static int check_parent(const struct proc_stat *stat, struct findings *f)
 		return r == -ESRCH ? 0 : r;
 	/* Only with job control does a shell put its children in another group. */
 	if (parent.session == stat->session && parent.group != stat->group)
-		f->verdict = VERDICT_JOB_CONTROL;
+		*verdict = VERDICT_JOB_CONTROL;
 	return 0;
 }
 
@@ -91,34 +101,52 @@ static bool command_is_listed(int dir, const char *name, const struct settings_w
 	return false;
 }
 
-int exempt_check(int dir, pid_t pid, const struct proc_stat *stat, const struct settings *s,
-		 struct findings *f)
+/* Old directories give people UIDs from 500, so a low UID alone does not make a service. */
+static bool is_service(const struct candidate *c)
 {
-	AUTO_FREE char *cgroups = NULL;
-	struct proc_status status;
-	int r = proc_read_status(dir, "status", &status);
-	ssize_t length = r < 0 ? r : file_read_all(dir, "cgroup", &cgroups);
+	size_t length = strlen(c->cgroups);
+	uid_t uid = c->status->uid;
 
-	if (length < 0)
-		return length == -ENOENT ? -ESRCH : (int)length;
-	f->uid = status.uid;
-	job_from_cgroups(cgroups, length, f->job);
-	if (f->verdict != VERDICT_RANK)
-		return 0;
+	return uid < first_user_uid && !c->in_job && job_in_service(c->cgroups, length) &&
+	       (uid == 0 || !job_in_launcher(c->cgroups, length));
+}
 
-	if (settings_exempts_user(s, f->uid))
-		f->verdict = VERDICT_LISTED_USER;
-	else if (command_is_listed(dir, stat->name, &s->exempt_commands))
-		f->verdict = VERDICT_LISTED_COMMAND;
-	else if (job_cgroup_listed(cgroups, length, &s->exempt_cgroups))
-		f->verdict = VERDICT_LISTED_CGROUP;
-	else if (f->uid < FIRST_USER_UID && !f->job[0] && job_in_service(cgroups, length))
-		f->verdict = VERDICT_SERVICE;
-	else if (status.traced)
-		f->verdict = VERDICT_TRACED;
+int exempt_check(const struct candidate *c, const struct settings *s, enum verdict *verdict)
+{
+	int r = 0;
+
+	*verdict = VERDICT_RANK;
+	if (settings_exempts_user(s, c->status->uid))
+		*verdict = VERDICT_LISTED_USER;
+	else if (command_is_listed(c->dir, c->stat->name, &s->exempt_commands))
+		*verdict = VERDICT_LISTED_COMMAND;
+	else if (job_cgroup_listed(c->cgroups, strlen(c->cgroups), &s->exempt_cgroups))
+		*verdict = VERDICT_LISTED_CGROUP;
+	else if (is_service(c))
+		*verdict = VERDICT_SERVICE;
+	else if (c->status->traced)
+		*verdict = VERDICT_TRACED;
 	else
-		r = check_parent(stat, f);
-	if (f->verdict == VERDICT_RANK && stat->group == pid && stat->foreground == pid)
-		f->verdict = VERDICT_FOREGROUND;
+		r = check_parent(c->stat, verdict);
+	if (*verdict == VERDICT_RANK && c->stat->group == c->pid && c->stat->foreground == c->pid)
+		*verdict = VERDICT_FOREGROUND;
 	return r;
+}
+
+void exempt_read_login_defs(void)
+{
+	AUTO_FCLOSE FILE *file = fopen("/etc/login.defs", "re");
+	unsigned long users_from = FIRST_USER_UID, system_to = 0;
+	char line[256], key[32], value[32];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		if (sscanf(line, "%31s %31s", key, value) != 2)
+			continue;
+		if (strcmp(key, "UID_MIN") == 0)
+			users_from = strtoul(value, NULL, 0) ?: FIRST_USER_UID;
+		else if (strcmp(key, "SYS_UID_MAX") == 0)
+			system_to = strtoul(value, NULL, 0);
+	}
+	/* A higher UID_MIN often just keeps local accounts clear of the directory's users. */
+	first_user_uid = MIN(MAX(users_from, system_to + 1), FIRST_USER_UID);
 }

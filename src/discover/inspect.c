@@ -1,90 +1,27 @@
 #include "discover/inspect.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include "common/file.h"
 #include "common/util.h"
 #include "discover/exempt.h"
-#include "discover/psm3.h"
+#include "discover/job.h"
+#include "discover/queue-pairs.h"
 #include "ranks/proc.h"
 
-static void count_node(const struct node *node, struct findings *f)
-{
-	if (!f->node[0] || (!f->traits.library && node->kind != NODE_UVERBS))
-		COPY_STRING(f->node, node->path);
-	if (node->kind == NODE_UVERBS) {
-		f->has_uverbs = true;
-		return;
-	}
-	f->traits.library = node->kind == NODE_HFI1 ? LIBRARY_PSM2 : LIBRARY_PSM1;
-	f->ports |= node->ports;
-}
+/* For how long the list of queue pairs must lack a known one before it is believed. */
+#define PAIR_DOUBT_USEC (900 * USEC_PER_MSEC)
 
-/* A container runtime's O_PATH descriptor names the node without opening it. Its link has no mode.
- */
-static bool is_really_open(int files, const char *name)
-{
-	struct stat link;
-
-	return fstatat(files, name, &link, AT_SYMLINK_NOFOLLOW) == 0 && (link.st_mode & S_IRWXU);
-}
-
-/* Matches by device number, so that containers count. */
-static void match_file(int files, const char *name, const struct rules *rules, struct findings *f)
-{
-	struct statx st;
-
-	/* A plain stat() would ask the file's server, which may be behind the dead link. */
-	if (statx(files, name, AT_STATX_DONT_SYNC, STATX_TYPE, &st) < 0 || !S_ISCHR(st.stx_mode))
-		return;
-	for (int i = 0; i < rules->node_count; i++)
-		if (rules->nodes[i].number == makedev(st.stx_rdev_major, st.stx_rdev_minor) &&
-		    is_really_open(files, name))
-			count_node(&rules->nodes[i], f);
-}
-
-/*
- * Lustre before 2.14 asks its server even so, while reading a link asks nobody. So files named like
- * nodes go first, and the rest are looked at only if none is a PSM node. Returns how many are open.
- */
-static int find_nodes(int dir, const struct rules *rules, struct findings *f)
-{
-	AUTO_CLOSEDIR DIR *files = NULL;
-	AUTO_FREE int *rest = NULL;
-	int count = 0, rest_count = 0, r = proc_list(dir, "fd", &files);
-	struct dirent *entry;
-	char text[PATH_MAX];
-
-	if (r < 0)
-		return r;
-	while ((entry = readdir(files))) {
-		int *more;
-
-		if (entry->d_name[0] == '.')
-			continue;
-		count++;
-		if (file_read_link(dirfd(files), entry->d_name, text, sizeof(text)) > 0 &&
-		    text[0] != '/')
-			continue; /* a socket or a pipe */
-		if (nodes_is_likely_name(basename(text))) {
-			match_file(dirfd(files), entry->d_name, rules, f);
-			continue;
-		}
-		if (!(more = reallocarray(rest, rest_count + 1, sizeof(*rest))))
-			return -ENOMEM;
-		rest = more;
-		rest[rest_count++] = (int)strtol(entry->d_name, NULL, 10);
-	}
-	for (int i = f->traits.library ? rest_count : 0; i < rest_count; i++) {
-		snprintf(text, sizeof(text), "%d", rest[i]);
-		match_file(dirfd(files), text, rules, f);
-	}
-	return count;
-}
+/* One inspection in progress. */
+struct look {
+	struct inspection *i;
+	bool same_process; /* as in the earlier findings */
+	struct memory_query query;
+	int memory_error;
+	struct findings findings;
+	struct notes notes;
+};
 
 /*
  * Returns the /proc directory of a live thread. When the first thread has exited and others go on,
@@ -112,113 +49,182 @@ static int open_other_thread(int dir, pid_t pid)
 	return -ESRCH;
 }
 
-/* The maps come first, since on mlx5 listing the pairs costs a firmware command for each. */
-static int check_psm3(const struct inspection *i, int thread, struct findings *f)
+/* If that fails, what was read before still stands. */
+static void read_memory(struct look *l)
 {
-	/* maps can block for as long as the process's storage is away, so a rank's is not reread.
-	 */
-	bool known = i->findings.is_psm3 && i->findings.start_ticks == f->start_ticks;
-	int r = known ? 1 : psm3_is_mapped(thread);
-	portset ports;
+	l->i->in_memory = true;
+	l->memory_error = l->i->memory_blocked ? -EBUSY : memory_read(&l->query, &l->notes.memory);
+	l->i->in_memory = false;
+}
 
-	f->verdict = VERDICT_NO_PSM3;
-	if (r <= 0)
-		return r;
-	r = psm3_queue_pairs(i->pid, i->asked_usec, i->rules->ports, &ports);
-	if (r <= 0) {
-		f->verdict = VERDICT_NO_UD_PAIR;
-		return r;
+static void set_library(struct look *l, enum library library, portset ports, bool settled)
+{
+	l->findings.verdict = VERDICT_RANK;
+	l->findings.traits = marks_traits(&l->notes.memory.marks, library);
+	l->findings.ports = ports;
+	l->notes.settled = settled && l->memory_error == 0;
+}
+
+/* A list can skip a pair or fail, and that must not cost a known rank its protection. */
+static bool doubt_missed_pairs(struct look *l, const struct queue_pairs *pairs)
+{
+	const struct inspection *i = l->i;
+	uint64_t since_usec = i->notes.pairs_missed_usec ?: i->asked_usec;
+
+	if ((pairs->any && !(i->findings.ports & ~pairs->ports)) ||
+	    (!pairs->error && i->asked_usec >= since_usec + PAIR_DOUBT_USEC))
+		return false;
+	l->notes.pairs_missed_usec = pairs->error ? i->asked_usec : since_usec;
+	return true;
+}
+
+/* The marks come first, since on mlx5 listing the pairs costs a firmware command for each. */
+static int judge_psm3(struct look *l)
+{
+	const struct inspection *i = l->i;
+	const struct marks *marks = &l->notes.memory.marks;
+	bool known = l->same_process && i->findings.traits.library == LIBRARY_PSM3;
+	bool inherited = l->same_process && i->pinned && !i->findings.traits.library;
+	struct queue_pairs pairs;
+
+	l->findings.verdict = VERDICT_NO_PSM3;
+	if (!known && !l->memory_error && !marks_suggest_psm3(marks))
+		return 0;
+	pairs = queue_pairs_of(i->pid, i->asked_usec, i->rules->ports);
+	if ((known || inherited) && doubt_missed_pairs(l, &pairs)) {
+		/* The ledger gives no ports to keep, so the owner goes on with what it has. */
+		if (inherited)
+			return pairs.error ?: -EAGAIN;
+		pairs.any = true;
+		pairs.ports |= i->findings.ports;
 	}
-	/* The pair may be that of a library loaded since. */
-	if (!known && (r = psm3_is_mapped(thread)) <= 0)
-		return r;
-	f->verdict = VERDICT_RANK;
-	f->is_psm3 = true;
-	f->traits.library = LIBRARY_PSM3;
-	f->ports = ports;
+	if (!pairs.any) {
+		l->findings.verdict = VERDICT_NO_UD_PAIR;
+		return pairs.error;
+	}
+	if (!known) {
+		/* The pair may be that of a library loaded since. */
+		read_memory(l);
+		if (l->memory_error || !marks_suggest_psm3(marks))
+			return l->memory_error;
+	}
+	set_library(l, LIBRARY_PSM3, pairs.ports, true);
 	return 0;
 }
 
-static int examine(struct inspection *i, struct findings *f)
+static int judge_library(struct look *l)
 {
+	const struct descriptors *open = &l->notes.descriptors;
+	const struct memory_facts *memory = &l->notes.memory;
+	enum library library;
+
+	switch (open->file->kind) {
+	case FILE_QIB:
+	case FILE_QIB_ANY:
+		set_library(l, LIBRARY_PSM1, open->ports, true);
+		return 0;
+	case FILE_HFI1:
+		library = marks_hfi1_library(&memory->marks);
+		set_library(l, library, open->ports, marks_settle_hfi1(&memory->marks));
+		l->notes.may_change = library == LIBRARY_OPX && !l->notes.settled;
+		return 0;
+	case FILE_UVERBS:
+		break;
+	}
+	l->notes.may_change = true;
+	if (!open->ports)
+		return judge_psm3(l);
+	/* hfi2 gives its contexts through uverbs. libfabric opens every device, but maps its own.
+	 */
+	if (memory->marks.opx_memory) {
+		set_library(l, LIBRARY_OPX, (open->ports & memory->mapped_ports) ?: open->ports,
+			    memory->mapped_ports == open->ports);
+		return 0;
+	}
+	return memory->marks.read ? judge_psm3(l) : l->memory_error;
+}
+
+/* For a process that has a device file open. thread is the directory that shows it. */
+static int judge(struct look *l, int dir, int thread)
+{
+	const struct inspection *i = l->i;
+	struct findings *f = &l->findings;
+	AUTO_FREE char *cgroups = NULL;
+	struct proc_status status;
+	struct proc_stat stat;
+	ssize_t length;
+	int r;
+
+	COPY_STRING(f->device_file, l->notes.descriptors.file->path);
+	if ((r = proc_read_stat(dir, &stat)) < 0 ||
+	    (r = proc_read_status(thread, "status", &status)) < 0)
+		return r;
+	f->start_ticks = stat.start_ticks;
+	f->uid = status.uid;
+	memcpy(f->name, stat.name, sizeof(f->name));
+	if ((length = file_read_all(thread, "cgroup", &cgroups)) < 0)
+		return length == -ENOENT ? -ESRCH : (int)length;
+
+	l->same_process = i->findings.start_ticks == f->start_ticks;
+	l->query = (struct memory_query){ thread, f->uid, stat.parent, cgroups, i->rules };
+	if (l->same_process)
+		l->notes.memory = i->notes.memory;
+	if (!l->same_process || !i->notes.settled)
+		read_memory(l);
+	if (l->memory_error == -ESRCH)
+		return -ESRCH;
+	if (!job_from_cgroups(cgroups, length, f->job)) {
+		COPY_STRING(f->job, l->notes.memory.job);
+		f->job_is_claimed = l->notes.memory.job_is_claimed;
+	}
+
+	if ((r = judge_library(l)) < 0 || f->verdict != VERDICT_RANK)
+		return r;
+	return exempt_check(&(struct candidate){ i->pid, thread, &stat, &status, cgroups,
+						 f->job[0] || l->notes.memory.scheduled },
+			    i->rules->settings, &f->verdict);
+}
+
+static int read_descriptors(struct look *l, int thread)
+{
+	return descriptors_read(thread, l->i->rules, &l->i->notes.descriptors,
+				l->i->descriptors_max, &l->notes.descriptors);
+}
+
+static int examine(struct look *l)
+{
+	struct inspection *i = l->i;
 	AUTO_CLOSE int dir = proc_open(i->pid);
 	AUTO_CLOSE int other = -1;
-	struct proc_stat stat;
-	int thread = dir, r = dir < 0 ? dir : find_nodes(dir, i->rules, f);
+	int thread = dir, r = dir < 0 ? dir : read_descriptors(l, dir);
 
 	if (r == 0) {
 		thread = other = open_other_thread(dir, i->pid);
 		if (other != -ESRCH)
-			r = other < 0 ? other : find_nodes(other, i->rules, f);
+			r = other < 0 ? other : read_descriptors(l, other);
 	}
-	if (r < 0 || !f->node[0])
-		return r;
+	/* A security module may hide a process even from root. */
+	if (r == -EACCES)
+		return -ESRCH;
+	if (r < 0 || !l->notes.descriptors.file)
+		return MIN(r, 0);
 
-	if ((r = proc_read_stat(dir, &stat)) < 0)
+	r = judge(l, dir, thread);
+	if (r < 0 || l->findings.verdict != VERDICT_RANK || (i->pinned && l->same_process))
 		return r;
-	f->start_ticks = stat.start_ticks;
-	memcpy(f->name, stat.name, sizeof(f->name));
-	f->verdict = VERDICT_RANK;
-	if (!f->traits.library && (r = check_psm3(i, thread, f)) < 0)
-		return r;
-	if ((r = exempt_check(thread, i->pid, &stat, i->rules->settings, f)) < 0)
-		return r;
-
-	if (f->verdict != VERDICT_RANK || (i->pinned && i->findings.start_ticks == f->start_ticks))
-		return 0;
-	return i->handle = proc_pin(dir, i->pid);
+	i->handle = proc_pin(dir, i->pid);
+	return MIN(i->handle, 0);
 }
 
 int inspect(struct inspection *i)
 {
-	struct findings f = { 0 };
+	struct look l = { .i = i };
 	int r;
 
 	i->handle = -1;
-	r = examine(i, &f);
-	/* A security module may hide a process even from root. */
-	if (r == -EACCES && !f.node[0])
-		return -ESRCH;
-	if (r < 0)
-		return r;
-	i->findings = f;
-	return 0;
-}
-
-const char *verdict_reason(enum verdict verdict)
-{
-	switch (verdict) {
-	case VERDICT_NO_NODE:
-		return "has no RDMA node open";
-	case VERDICT_NO_UD_PAIR:
-		return "not PSM: has no UD queue pair";
-	case VERDICT_NO_PSM3:
-		return "not PSM: does not map PSM3, or uses UCX";
-	case VERDICT_LISTED_USER:
-		return "exempt: listed in exempt_users";
-	case VERDICT_LISTED_COMMAND:
-		return "exempt: listed in exempt_commands";
-	case VERDICT_LISTED_CGROUP:
-		return "exempt: listed in exempt_cgroups";
-	case VERDICT_SERVICE:
-		return "exempt: a system service";
-	case VERDICT_JOB_CONTROL:
-		return "exempt: under a shell's job control, which takes a stop for an exit";
-	case VERDICT_WRAPPER:
-		return "exempt: its parent (su, sudo, sg or the like) would stop too, and for good";
-	case VERDICT_FOREGROUND:
-		return "exempt: leads a terminal's foreground process group";
-	case VERDICT_TRACED:
-		return "exempt: traced by a debugger";
-	case VERDICT_OVER_LIMIT:
-		return "refused: over the limit of ranks";
-	case VERDICT_RANK:
-		break;
-	}
-	return NULL;
-}
-
-bool verdict_is_unprotected(enum verdict verdict)
-{
-	return verdict >= VERDICT_JOB_CONTROL;
+	r = examine(&l);
+	i->findings = l.findings;
+	if (r == 0 || r == -EAGAIN)
+		i->notes = l.notes;
+	return r;
 }

@@ -29,6 +29,22 @@ struct cgroup {
 	struct part path;        /* without its first slash */
 };
 
+/* Services that run users' commands, and where a job of theirs finds its ID. */
+static const struct launcher {
+	const char *unit, *variable;
+} launchers[] = {
+	{ "slurmd*.service", "SLURM_JOB_ID" },
+	{ "pbs*.service", "PBS_JOBID" },
+	{ "torque*.service", "PBS_JOBID" },
+	{ "lsf*.service", "LSB_BATCH_JID" }, /* has the index of an array's element too */
+	{ "lsf*.service", "LSB_JOBID" },
+	{ "sge*.service", "JOB_ID" },
+	{ "gridengine*.service", "JOB_ID" },
+	{ "flux*.service", "FLUX_JOB_ID" },
+	{ "condor*.service", NULL },
+	{ "ssh*.service", NULL }, /* without pam_systemd, which compute nodes often leave out */
+};
+
 /* Takes what comes before the next separator off rest, and the separator too. */
 static struct part take_until(struct part *rest, char separator)
 {
@@ -61,9 +77,19 @@ static bool take_suffix(struct part *p, const char *suffix)
 	return true;
 }
 
+static struct part whole(const char *text)
+{
+	return (struct part){ text, strlen(text) };
+}
+
+static bool same(struct part a, struct part b)
+{
+	return a.length == b.length && memcmp(a.at, b.at, a.length) == 0;
+}
+
 static bool equals(struct part p, const char *text)
 {
-	return take_prefix(&p, text) && p.length == 0;
+	return same(p, whole(text));
 }
 
 static bool made_of(struct part p, const char *set)
@@ -165,6 +191,17 @@ static bool torque(struct part path, struct part *id)
 	return id->length > 0;
 }
 
+/* /lsf/CLUSTER/job.ID.PID.TIME, where an array's element has the ID 12[3] */
+static bool lsf(struct part path, struct part *id)
+{
+	if (!take_prefix(&path, "lsf/") || take_until(&path, '/').length == 0 ||
+	    !take_prefix(&path, "job."))
+		return false;
+	path = take_until(&path, '/');
+	*id = take_until(&path, '.');
+	return made_of(*id, DIGITS "[]");
+}
+
 /*
  * /SLICES/user@UID.service/SLICES/[imp-]shell-RANK-ID.service. Anyone can start a unit of that
  * name under their own manager, so only a system account's manager counts.
@@ -208,7 +245,7 @@ static void write_id(char id[static JOB_ID_SIZE], struct part name)
 bool job_from_cgroups(const char *text, size_t length, char id[static JOB_ID_SIZE])
 {
 	static bool (*const layouts[])(struct part path, struct part * id) = {
-		slurm_v2, slurm_v1, pbs, pbs_slice, torque, flux,
+		slurm_v2, slurm_v1, pbs, pbs_slice, torque, lsf, flux,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
@@ -225,7 +262,7 @@ bool job_from_cgroups(const char *text, size_t length, char id[static JOB_ID_SIZ
 	return false;
 }
 
-bool job_in_service(const char *text, size_t length)
+static struct part unit_of(const char *text, size_t length)
 {
 	struct part rest = { text, length }, path = { text, 0 };
 	struct cgroup cgroup;
@@ -239,7 +276,12 @@ bool job_in_service(const char *text, size_t length)
 		if (cgroup.controllers.length == 0)
 			path = cgroup.path;
 	}
-	return is_system_service(take_unit(&path));
+	return take_unit(&path);
+}
+
+bool job_in_service(const char *text, size_t length)
+{
+	return is_system_service(unit_of(text, length));
 }
 
 /* A backslash stands for itself, as systemd writes "-" in a name as "\x2d". */
@@ -274,11 +316,99 @@ bool job_cgroup_listed(const char *text, size_t length, const struct settings_wo
 	struct cgroup cgroup;
 
 	while (next_cgroup(&rest, &cgroup))
-		for (size_t i = 0; i < patterns->count; i++) {
-			struct part pattern = { patterns->items[i], strlen(patterns->items[i]) };
-
-			if (path_matches(pattern, cgroup.path))
+		for (size_t i = 0; i < patterns->count; i++)
+			if (path_matches(whole(patterns->items[i]), cgroup.path))
 				return true;
-		}
 	return false;
+}
+
+bool job_in_launcher(const char *text, size_t length)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++)
+		if (name_matches(whole(launchers[i].unit), unit_of(text, length)))
+			return true;
+	return false;
+}
+
+bool job_from_step_title(const char *title, char id[static JOB_ID_SIZE])
+{
+	struct part rest = whole(title), number;
+
+	if (!take_prefix(&rest, "slurmstepd: ["))
+		return false;
+	number = take_until(&rest, '.');
+	if (!made_of(number, DIGITS))
+		return false;
+	write_id(id, number);
+	return true;
+}
+
+static const char *id_in(const struct environment *env, const struct launcher *launcher)
+{
+	const char *id = launcher->variable ? environment_get(env, launcher->variable) : NULL;
+
+	return id && id[0] && strlen(id) < JOB_ID_SIZE ? id : NULL;
+}
+
+bool job_from_environment(const char *text, size_t length, const struct environment *env,
+			  char id[static JOB_ID_SIZE])
+{
+	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++) {
+		const char *claimed = id_in(env, &launchers[i]);
+
+		if (claimed && name_matches(whole(launchers[i].unit), unit_of(text, length))) {
+			text_escape(id, JOB_ID_SIZE, claimed, strlen(claimed));
+			return true;
+		}
+	}
+	return false;
+}
+
+bool job_is_in_environment(const struct environment *env)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++)
+		if (id_in(env, &launchers[i]))
+			return true;
+	return false;
+}
+
+/* NUMBER[INDEX].SERVER, of which only the number is always there. */
+struct pbs_id {
+	struct part number, index, server;
+};
+
+static bool parse_pbs_id(const char *text, struct pbs_id *id)
+{
+	id->server = whole(text);
+	id->index = take_until(&id->server, '.');
+	id->number = take_until(&id->index, '[');
+	return made_of(id->number, DIGITS) &&
+	       (id->index.length == 0 ||
+		(take_suffix(&id->index, "]") && made_of(id->index, DIGITS)));
+}
+
+/* A host's short name is the same as its full name. */
+static bool same_server(struct part a, struct part b)
+{
+	while (a.length && b.length)
+		if (!same(take_until(&a, '.'), take_until(&b, '.')))
+			return false;
+	return true;
+}
+
+bool job_id_matches(const char *given, const char *named)
+{
+	struct pbs_id a, b;
+
+	if (strcmp(given, named) == 0)
+		return given[0];
+	/* 4182.0 as given is a step of a Slurm job, and not the job. */
+	if (!parse_pbs_id(given, &a) || !parse_pbs_id(named, &b) || !same(a.number, b.number) ||
+	    made_of(a.server, DIGITS))
+		return false;
+	/* On cgroup v2, 4182.1 is the job 4182 or 4182[0], and 4182.2 is 4182[1]. */
+	if (made_of(b.server, DIGITS))
+		return strtoul(b.server.at, NULL, 10) ==
+		       (a.index.length ? strtoul(a.index.at, NULL, 10) : 0) + 1;
+	return same(a.index, b.index) && same_server(a.server, b.server);
 }

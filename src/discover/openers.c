@@ -13,8 +13,8 @@
 #endif
 
 /*
- * Anyone may open the nodes, in a loop if they like. After each read we rest, while the kernel
- * merges what one process does; its queue overflowing only costs a sweep.
+ * Anyone may open the device files, in a loop if they like. After each read we rest, while the
+ * kernel merges what one process does; its queue overflowing only costs a search.
  */
 #define REST_USEC (2 * USEC_PER_MSEC)
 
@@ -91,7 +91,7 @@ int openers_new(sd_event *loop, openers_fn *seen, void *data, struct openers **o
 		return negative_errno();
 	r = sd_event_add_io(loop, &o->sources[0], o->inotify, EPOLLIN, on_inotify, o);
 
-	/* Without FAN_REPORT_FID a mark on a device node is accepted and reports nothing. */
+	/* Without FAN_REPORT_FID a mark on a device file is accepted and reports nothing. */
 	o->fanotify = fanotify_init(FAN_CLASS_NOTIF | FAN_REPORT_FID | FAN_NONBLOCK | FAN_CLOEXEC,
 				    O_RDONLY);
 	if (r >= 0 && o->fanotify >= 0)
@@ -99,10 +99,10 @@ int openers_new(sd_event *loop, openers_fn *seen, void *data, struct openers **o
 	return r < 0 ? r : timer_new(loop, &o->rest_timer, on_rested, o);
 }
 
-void openers_watch(struct openers *o, const struct node *nodes, int count)
+void openers_watch(struct openers *o, const struct device_file *files, int count)
 {
 	for (int i = 0; i < count; i++) {
-		const char *path = nodes[i].path;
+		const char *path = files[i].path;
 
 		if (o->fanotify >= 0 && fanotify_mark(o->fanotify, FAN_MARK_ADD,
 						      FAN_OPEN | FAN_CLOSE, AT_FDCWD, path) == 0)
@@ -114,7 +114,8 @@ void openers_watch(struct openers *o, const struct node *nodes, int count)
 					  "after a link has dropped",
 					  path);
 		} else if (!o->told_of_inotify) {
-			log_info("No fanotify file handles here; each open of %s prompts a scan of "
+			log_info("No fanotify file handles here; each open of %s prompts a search "
+				 "of "
 				 "/proc",
 				 path);
 			o->told_of_inotify = true;

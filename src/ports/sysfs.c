@@ -27,6 +27,8 @@ static enum driver driver_named(const char *name)
 {
 	if (strcmp(name, "hfi1") == 0)
 		return DRIVER_HFI1;
+	if (strcmp(name, "hfi2") == 0)
+		return DRIVER_HFI2;
 	return strcmp(name, "ib_qib") == 0 ? DRIVER_QIB : DRIVER_OTHER;
 }
 

@@ -10,6 +10,7 @@
 enum driver {
 	DRIVER_OTHER,
 	DRIVER_HFI1,
+	DRIVER_HFI2,
 	DRIVER_QIB,
 };
 

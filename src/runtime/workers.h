@@ -1,6 +1,7 @@
 /*
- * Threads for what can block. When those there are have stopped taking work, more are started, so
- * work that is stuck delays other work by milliseconds only.
+ * Threads for what can block. Two at a time run urgent work, and two run bulk work at ordinary
+ * priority. A thread that is asleep in the kernel is replaced, so work that is stuck delays other
+ * work by milliseconds only. Work that is merely slow starts no thread.
  */
 #pragma once
 
@@ -13,7 +14,9 @@
 struct work {
 	void (*run)(struct work *work);  /* on a worker */
 	void (*done)(struct work *work); /* afterwards, on the event loop */
-	bool bulk;                       /* goes after other work, and is reported in batches */
+	/* Optional. On the event loop, once, when run() has slept for half a second on end. */
+	void (*stuck)(struct work *work);
+	bool bulk; /* competes with jobs on equal terms, and is reported in batches */
 	STAILQ_ENTRY(work) link;
 };
 

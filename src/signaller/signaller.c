@@ -36,7 +36,7 @@ static uint64_t tell_all(struct signaller *s, uint64_t now_usec)
 		tell(s, &(struct transition){ .kind = TRANSITION_HEARTBEAT });
 		s->heartbeat_usec = now_usec + s->heartbeat_period_usec;
 	}
-	/* After the confirmations, so that one sweep serves them and the outage alike. */
+	/* After the confirmations, so that one search serves them and the outage alike. */
 	if (now_usec >= s->ring_usec && !s->core.round.running) {
 		eventfd_write(s->bell_fd, 1);
 		s->ring_usec = USEC_NEVER;

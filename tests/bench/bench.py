@@ -21,7 +21,7 @@ LIMIT = 16384
 def reaction_of(case: Case) -> None:
     crowd = case.ranks * (1 + case.files // 10) + case.bystanders
     trials = 100 if crowd < 1000 else 30 if crowd < 10000 else 10
-    # Long enough for the confirmations and sweeps that follow each event to end.
+    # Long enough for the confirmations and searches that follow each event to end.
     settle_msec = 60 + crowd // 5
     with rig(case) as r:
         runs: dict[str, list[list[float]]] = {"floor": [], "daemon": []}
@@ -93,10 +93,10 @@ def discovery() -> None:
             for _ in range(10 if case.old_kernel else 100):
                 time.sleep(0.5 if case.old_kernel else 0.02)
                 opens += r.time("open")
-            sweeps = [timed(lambda: r.node.tool("ps", "1")) for _ in range(10)]
+            searches = [timed(lambda: r.node.tool("ps", "1")) for _ in range(10)]
             starts = [restart_time(r) for _ in range(5)]
         target = "no target" if case.old_kernel else verdict(median(opens) <= 0.01)
-        row(case, f"{spread(opens)}, {target}", spread(sweeps), spread(starts))
+        row(case, f"{spread(opens)}, {target}", spread(searches), spread(starts))
 
 
 def number(path: Path, key: str) -> int:

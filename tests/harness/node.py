@@ -179,21 +179,21 @@ class Node:
         return rank
 
     def knows(self, *ranks: Process) -> None:
-        """Waits until the daemon lists them. Asking prompts no sweep."""
+        """Waits until the daemon lists them. Asking prompts no search."""
         until(lambda: {rank.pid for rank in ranks} <= set(self.ranks()), "the rank to be known")
 
     def forgets(self, rank: Process) -> None:
         until(lambda: rank.pid not in self.ranks(), "the rank to be forgotten")
 
     def processes(self) -> dict[int, Any]:
-        """What ps lists, after a sweep."""
+        """What ps lists, after a search."""
         return {process["pid"]: process for process in self.ask("ps")["processes"]}
 
     def ports(self) -> dict[str, Any]:
         return {f"{port['device']}:{port['port']}": port for port in self.ask("status")["ports"]}
 
     def settle(self) -> None:
-        """Has the daemon read the ports, sweep, and act on what it finds."""
+        """Has the daemon read the ports, search, and act on what it finds."""
         self.ask("status")
         self.ask("ps")
 

@@ -147,14 +147,14 @@ def test_colour_is_for_terminals_and_moves_no_column(node: Node, hfi: Device) ->
 def test_ps_says_why_a_process_is_no_rank(node: Node, hfi: Device) -> None:
     node.configure("[processes]\nexempt_users = 1000")
     node.start()
-    assert says(node, "ps") == "No process has an RDMA node open.\n"
+    assert says(node, "ps") == "No process has an RDMA device file open.\n"
     rank, exempt = node.rank(), node.rank(known=False, user=1000)
 
     first, second = node.ask("ps")["processes"]
     assert (first["pid"], first["rank"], first["ports"]) == (rank.pid, True, ["hfi1_0:1"])
     assert (second["pid"], second["rank"], second["uid"]) == (exempt.pid, False, 1000)
     _, row = says(node, "ps", str(exempt.pid)).splitlines()
-    assert row.endswith("exempt: listed in exempt_users")
+    assert row.endswith("exempt: its user is listed in exempt_users")
     assert "PID 1 is not a rank" in complains(node, "ps", "1")
     assert json.loads(says(node, "ps", "1", "--json", status=1)) == {"processes": []}
 

@@ -87,7 +87,8 @@ def test_files_of_a_rank_are_not_even_looked_at(node: Node, hfi: Device) -> None
     node.settle()
     strace.kill(signal.SIGINT)
     node.wait(strace)
-    assert set(re.findall(rf'/proc/{rank.pid}/fd>, "(\d+)"', strace.output())) == {str(fd)}
+    looked_at = re.findall(rf'/proc/{rank.pid}(?:/fd>, "|>, "fd/)(\d+)"', strace.output())
+    assert set(looked_at) == {str(fd)}
 
 
 def test_ranks_whose_proc_blocks_delay_none(node: Node, hfi: Device, kernel: list[Path]) -> None:

@@ -292,8 +292,8 @@ def test_psm3_needs_both_a_ud_pair_and_a_mapping(node: Node, rxe: list[Device]) 
         (UD, ["libpsm3-fi.so"], None),
         (RC, ["libpsm3-fi.so"], "has no UD queue pair"),
         (None, ["libpsm3-fi.so", "libpsm2.so.2"], "has no UD queue pair"),
-        (UD, ["libpsm2.so.2"], "does not map PSM3"),
-        (UD, ["libpsm3-fi.so", "libuct_ib.so.0"], "uses UCX"),
+        (UD, ["libpsm2.so.2"], "another library"),
+        (UD, ["libpsm3-fi.so", "libuct_ib.so.0"], "another library"),
     ]
     users = [verbs_user(node, rxe, *maps) for _, maps, _ in rows]
     for user, (kind, _, _) in zip(users, rows):

@@ -93,7 +93,7 @@ def test_child_of_a_wrapper_that_would_stop_too(node: Node, hfi: Device, wrapper
     until(lambda: "ready" in parent.output())
     if parent.status("Name") == "rank":
         pytest.skip("this one execs its command")
-    check_exempt(node, hfi, rank_below(node, parent), "would stop too", node.rank())
+    check_exempt(node, hfi, rank_below(node, parent), "would stop with it", node.rank())
     assert parent.free()
 
 

@@ -43,7 +43,7 @@ def judge(pids: list[int], library: str | None = None, reason: str | None = None
           f"on a link drop the daemon signals {sorted(on_first) or 'nobody'}")
 
 
-NO_PAIR = "not PSM: has no UD queue pair"
+NOT_PSM3 = "not PSM: it uses the device through another library"
 start("[ports]\nflap_limit = 100\n")
 daemon = daemon_pid()
 
@@ -63,13 +63,13 @@ say("libfabric verbs;ofi_rxm")
 ring = Ring(MPIRUN, provider("verbs;ofi_rxm") | {"FI_UNIVERSE_SIZE": "4", "FI_VERBS_IFACE": "v0"})
 check("libpsm3-fi" in maps(ring.pids[0]) and has_pair(ring.pids[0], "RC"),
       "it maps PSM3, and has an RC queue pair")
-judge(ring.pids, reason=NO_PAIR)
+judge(ring.pids, reason=NOT_PSM3)
 ring.finish()
 
 say("libfabric tcp;ofi_rxm")
 ring = Ring(MPIRUN, provider("tcp;ofi_rxm") | {"FI_TCP_IFACE": "lo"})
 check("libpsm3-fi" in maps(ring.pids[0]), "it maps PSM3")
-judge(ring.pids, reason=NO_PAIR)
+judge(ring.pids, reason=NOT_PSM3)
 ring.finish()
 
 say("ob1 with btl tcp")
@@ -84,7 +84,7 @@ for kind in "RC", "UD":
     wait(lambda: run("ss -Hltn sport 18515"))
     client = spawn(f"{command} -d rxe0 localhost")
     wait(lambda: has_pair(server.pid, kind) and has_pair(client.pid, kind), f"each has its {kind} queue pair")
-    judge([server.pid, client.pid], reason="not PSM: does not map PSM3, or uses UCX")
+    judge([server.pid, client.pid], reason=NOT_PSM3)
     for process in server, client:
         process.kill()
         process.wait()
@@ -109,5 +109,5 @@ as_root = ["sh", "-c", "exec sleep infinity 3<>/dev/hfi1_0"]
 in_scope = subprocess.Popen(["systemd-run", "-q", "--scope", *as_root])
 in_service = subprocess.Popen(as_root)
 judge([in_scope.pid], library="PSM2")
-check(ask(f"ps {in_service.pid}")["processes"][0]["reason"] == "exempt: a system service",
+check(ask(f"ps {in_service.pid}")["processes"][0]["reason"] == "exempt: it is a system service",
       "the one in a service is exempt")

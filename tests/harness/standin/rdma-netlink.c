@@ -1,7 +1,8 @@
 /*
  * A stand-in for the kernel's RDMA netlink dumps, to be preloaded. The socket is a real netlink one
  * of another family, and each request is answered by sending to it. Queue pairs are the lines
- * "DEVICE PORT THREAD TYPE" of STANDIN_QUEUE_PAIRS, where a 0 leaves the attribute out.
+ * "DEVICE PORT THREAD TYPE" of STANDIN_QUEUE_PAIRS, where a 0 leaves the attribute out. A pair of
+ * type 0 is one that the driver cannot query, which ends the dump that comes to it.
  */
 #include <glob.h>
 #include <netlink/attr.h>
@@ -14,7 +15,8 @@
 #include "harness/standin/verbs.h"
 
 #define STANDIN_QUEUE_PAIRS STANDIN_EVENTS "/queue-pairs"
-#define STANDIN_FAILING_DUMP STANDIN_EVENTS "/failing-dump" /* while this exists */
+#define STANDIN_FAILING_DUMP STANDIN_EVENTS "/failing-dump"   /* while this exists */
+#define STANDIN_SKIPPING_DUMP STANDIN_EVENTS "/skipping-dump" /* once: no third pair */
 
 int socket(int domain, int type, int protocol)
 {
@@ -42,17 +44,58 @@ static void deliver(int fd, struct nl_msg *reply)
 	nlmsg_free(reply);
 }
 
-static void put_pairs(struct nl_msg *reply, const char *device)
+static uint32_t number_in(struct nlmsghdr *request, int attribute, uint32_t otherwise)
 {
-	struct nlattr *table = nla_nest_start(reply, RDMA_NLDEV_ATTR_RES_QP);
+	struct nlattr *found = nlmsg_find_attr(request, 0, attribute);
+
+	return found ? nla_get_u32(found) : otherwise;
+}
+
+static struct nl_msg *about_device(struct nlmsghdr *request, uint32_t index, const char *name)
+{
+	struct nl_msg *reply = reply_to(request, request->nlmsg_type);
+
+	nla_put_u32(reply, RDMA_NLDEV_ATTR_DEV_INDEX, index);
+	nla_put_string(reply, RDMA_NLDEV_ATTR_DEV_NAME, name);
+	return reply;
+}
+
+static void send_device(int fd, struct nlmsghdr *request, uint32_t index, const char *path)
+{
+	struct nl_msg *reply = about_device(request, index, basename(path));
+	glob_t ports = { 0 };
+	char pattern[256];
+
+	snprintf(pattern, sizeof(pattern), "%s/ports/*", path);
+	glob(pattern, 0, NULL, &ports);
+	nla_put_u32(reply, RDMA_NLDEV_ATTR_PORT_INDEX, ports.gl_pathc);
+	globfree(&ports);
+	deliver(fd, reply);
+}
+
+/* One page for each pair. Returns what the dump ends with. */
+static int send_pairs(int fd, struct nlmsghdr *request, uint32_t index, const char *device)
+{
+	uint32_t only_port = number_in(request, RDMA_NLDEV_ATTR_PORT_INDEX, 0);
 	AUTO_FCLOSE FILE *pairs = fopen(STANDIN_QUEUE_PAIRS, "re");
 	char name[64], port[16], thread[16], type[16];
+	unsigned sent = 0;
 
+	if (access(STANDIN_FAILING_DUMP, F_OK) == 0)
+		return -EIO;
 	while (pairs && fscanf(pairs, "%63s %15s %15s %15s", name, port, thread, type) == 4) {
-		struct nlattr *entry;
+		struct nlattr *table, *entry;
+		struct nl_msg *reply;
 
-		if (strcmp(name, device) != 0)
+		if (strcmp(name, device) != 0 ||
+		    (only_port && only_port != strtoul(port, NULL, 10)))
 			continue;
+		if (type[0] == '0')
+			return -ENOSYS;
+		if (sent++ == 2 && unlink(STANDIN_SKIPPING_DUMP) == 0)
+			continue;
+		reply = about_device(request, index, device);
+		table = nla_nest_start(reply, RDMA_NLDEV_ATTR_RES_QP);
 		entry = nla_nest_start(reply, RDMA_NLDEV_ATTR_RES_QP_ENTRY);
 		if (port[0] != '0')
 			nla_put_u32(reply, RDMA_NLDEV_ATTR_PORT_INDEX, strtoul(port, NULL, 10));
@@ -60,34 +103,26 @@ static void put_pairs(struct nl_msg *reply, const char *device)
 			nla_put_u32(reply, RDMA_NLDEV_ATTR_RES_PID, strtoul(thread, NULL, 10));
 		nla_put_u8(reply, RDMA_NLDEV_ATTR_RES_TYPE, strtoul(type, NULL, 10));
 		nla_nest_end(reply, entry);
+		nla_nest_end(reply, table);
+		deliver(fd, reply);
 	}
-	nla_nest_end(reply, table);
+	return 0;
 }
 
 static void answer(int fd, struct nlmsghdr *request)
 {
-	struct nlattr *index = nlmsg_find_attr(request, 0, RDMA_NLDEV_ATTR_DEV_INDEX);
-	bool failing = index && access(STANDIN_FAILING_DUMP, F_OK) == 0;
+	struct nl_msg *done = reply_to(request, NLMSG_DONE);
+	int *result = nlmsg_data(nlmsg_hdr(done));
 	glob_t devices = { 0 };
-	struct nl_msg *done;
 
+	*result = 0;
 	glob("/sys/class/infiniband/*", 0, NULL, &devices);
-	for (size_t i = 0; !failing && i < devices.gl_pathc; i++) {
-		const char *name = basename(devices.gl_pathv[i]);
-		struct nl_msg *reply;
-
-		if (index && nla_get_u32(index) != i)
-			continue;
-		reply = reply_to(request, request->nlmsg_type);
-		nla_put_u32(reply, RDMA_NLDEV_ATTR_DEV_INDEX, i);
-		nla_put_string(reply, RDMA_NLDEV_ATTR_DEV_NAME, name);
-		if (RDMA_NL_GET_OP(request->nlmsg_type) == RDMA_NLDEV_CMD_RES_QP_GET)
-			put_pairs(reply, name);
-		deliver(fd, reply);
-	}
+	for (uint32_t i = 0; i < devices.gl_pathc; i++)
+		if (RDMA_NL_GET_OP(request->nlmsg_type) == RDMA_NLDEV_CMD_GET)
+			send_device(fd, request, i, devices.gl_pathv[i]);
+		else if (number_in(request, RDMA_NLDEV_ATTR_DEV_INDEX, UINT32_MAX) == i)
+			*result = send_pairs(fd, request, i, basename(devices.gl_pathv[i]));
 	globfree(&devices);
-	done = reply_to(request, NLMSG_DONE);
-	*(int *)nlmsg_data(nlmsg_hdr(done)) = failing ? -EIO : 0;
 	deliver(fd, done);
 }
 

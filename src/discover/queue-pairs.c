@@ -1,6 +1,5 @@
-#include "discover/psm3.h"
+#include "discover/queue-pairs.h"
 
-#include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
@@ -18,17 +17,24 @@ struct pair {
 	struct portname port;
 };
 
+struct device {
+	uint32_t index, ports;
+};
+
 struct listing {
-	uint32_t *devices;
+	struct device *devices;
 	struct pair *pairs;
 	size_t device_count, pair_count;
+	unsigned pages;        /* of the dump in progress */
 	pid_t thread, process; /* the last thread looked up, and its process */
 	int error;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 static struct listing shared;
-static uint64_t shared_usec;
+static uint64_t shared_usec; /* when it was begun */
+static bool being_renewed;
 
 static struct nlattr *message_attribute(struct nl_msg *message, int type)
 {
@@ -43,10 +49,11 @@ static struct nlattr *nested_attribute(struct nlattr *parent, int type)
 static int on_device(struct nl_msg *message, void *data)
 {
 	struct nlattr *index = message_attribute(message, RDMA_NLDEV_ATTR_DEV_INDEX);
+	struct nlattr *ports = message_attribute(message, RDMA_NLDEV_ATTR_PORT_INDEX);
 	struct listing *l = data;
-	uint32_t *more;
+	struct device *more;
 
-	if (!index)
+	if (!index || !ports)
 		return NL_OK;
 	more = reallocarray(l->devices, l->device_count + 1, sizeof(*more));
 	if (!more) {
@@ -54,7 +61,7 @@ static int on_device(struct nl_msg *message, void *data)
 		return NL_OK;
 	}
 	l->devices = more;
-	l->devices[l->device_count++] = nla_get_u32(index);
+	l->devices[l->device_count++] = (struct device){ nla_get_u32(index), nla_get_u32(ports) };
 	return NL_OK;
 }
 
@@ -82,6 +89,9 @@ static int on_pairs(struct nl_msg *message, void *data)
 	struct listing *l = data;
 	int rest;
 
+	/* Waking those who wait for the list shows the workers that it is slow, and not stuck. */
+	pthread_cond_broadcast(&progress);
+	l->pages++;
 	if (!name || !table)
 		return NL_OK;
 	nla_for_each_nested(entry, table, rest) {
@@ -118,103 +128,102 @@ static int on_done(struct nl_msg *message, void *data)
 	return NL_STOP;
 }
 
-static int dump(struct nl_sock *socket, int command, const uint32_t *device,
-		nl_recvmsg_msg_cb_t on_message, struct listing *l)
+static struct nl_msg *request_for(int command)
 {
-	struct nl_msg *request =
-		nlmsg_alloc_simple(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command), NLM_F_DUMP);
-	int r = request ? 0 : -NLE_NOMEM;
-
-	if (r >= 0 && device)
-		r = nla_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, *device);
-	if (r >= 0)
-		r = nl_socket_modify_cb(socket, NL_CB_VALID, NL_CB_CUSTOM, on_message, l);
-	if (r >= 0)
-		r = nl_send_auto(socket, request);
-	if (r >= 0)
-		r = nl_recvmsgs_default(socket);
-	nlmsg_free(request);
-	return r < 0 ? -EIO : 0;
+	return nlmsg_alloc_simple(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command), NLM_F_DUMP);
 }
 
-static int list_pairs(struct listing *l)
+/* Takes over the request. Each has its own socket, so that one which fails leaves nothing behind.
+ */
+static void dump(struct nl_msg *request, nl_recvmsg_msg_cb_t on_message, struct listing *l)
 {
 	struct nl_sock *socket = nl_socket_alloc();
-	int r;
+	int r = socket && request ? nl_connect(socket, NETLINK_RDMA) : -NLE_NOMEM;
 
-	if (!socket)
-		return -ENOMEM;
-	nl_socket_disable_auto_ack(socket);
-	nl_socket_modify_cb(socket, NL_CB_FINISH, NL_CB_CUSTOM, on_done, l);
-	r = nl_connect(socket, NETLINK_RDMA);
-	if (r < 0) /* a kernel without RDMA has no pairs */
-		r = r == -NLE_PROTO_MISMATCH ? 0 : -EIO;
-	else
-		r = dump(socket, RDMA_NLDEV_CMD_GET, NULL, on_device, l);
-	for (size_t i = 0; r == 0 && i < l->device_count; i++)
-		r = dump(socket, RDMA_NLDEV_CMD_RES_QP_GET, &l->devices[i], on_pairs, l);
+	l->pages = 0;
+	if (r >= 0) {
+		nl_socket_disable_auto_ack(socket);
+		nl_socket_modify_cb(socket, NL_CB_FINISH, NL_CB_CUSTOM, on_done, l);
+		nl_socket_modify_cb(socket, NL_CB_VALID, NL_CB_CUSTOM, on_message, l);
+		r = nl_send_auto(socket, request);
+	}
+	if (r >= 0)
+		r = nl_recvmsgs_default(socket);
+	/* A kernel without RDMA has no pairs. */
+	if (r < 0 && r != -NLE_PROTO_MISMATCH)
+		l->error = -EIO;
+	nlmsg_free(request);
 	nl_socket_free(socket);
-	return r ?: l->error;
 }
 
-int psm3_queue_pairs(pid_t pid, uint64_t asked_usec, const struct portname ports[static PORTS_MAX],
-		     portset *out)
+/*
+ * One pair that the driver cannot query ends a whole dump. Such pairs, like mlx5's for RSS, have no
+ * port, and a dump of one port passes them over unasked.
+ */
+static void dump_port(uint32_t device, uint32_t port, struct listing *l)
 {
-	int r;
+	struct nl_msg *request = request_for(RDMA_NLDEV_CMD_RES_QP_GET);
+
+	if (request) {
+		nla_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, device);
+		nla_put_u32(request, RDMA_NLDEV_ATTR_PORT_INDEX, port);
+	}
+	dump(request, on_pairs, l);
+}
+
+static void list_pairs(struct listing *l)
+{
+	dump(request_for(RDMA_NLDEV_CMD_GET), on_device, l);
+	for (size_t i = 0; i < l->device_count; i++)
+		for (uint32_t port = 1; port <= l->devices[i].ports; port++) {
+			dump_port(l->devices[i].index, port, l);
+			/* A pair that is destroyed between two pages makes the kernel skip another.
+			 */
+			if (l->pages > 1)
+				dump_port(l->devices[i].index, port, l);
+		}
+	free(l->devices);
+}
+
+/* With the lock held, which it lets go of meanwhile. */
+static void renew(void)
+{
+	uint64_t began_usec = clock_now_usec();
+	struct listing fresh = { 0 };
+
+	being_renewed = true;
+	pthread_mutex_unlock(&lock);
+	list_pairs(&fresh);
+	pthread_mutex_lock(&lock);
+	being_renewed = false;
+	free(shared.pairs);
+	shared = fresh;
+	shared_usec = began_usec;
+	pthread_cond_broadcast(&progress);
+}
+
+struct queue_pairs queue_pairs_of(pid_t pid, uint64_t asked_usec,
+				  const struct portname ports[static PORTS_MAX])
+{
+	struct queue_pairs found = { 0 };
 
 	pthread_mutex_lock(&lock);
-	if (shared_usec <= asked_usec) {
-		free(shared.devices);
-		free(shared.pairs);
-		shared = (struct listing){ 0 };
-		shared_usec = clock_now_usec();
-		shared.error = list_pairs(&shared);
-	}
+	while (shared_usec <= asked_usec)
+		if (being_renewed)
+			pthread_cond_wait(&progress, &lock);
+		else
+			renew();
 
-	*out = 0;
-	/* A list that is cut short still proves the pairs in it: one sick device hides no other. */
-	r = shared.error;
+	found.error = shared.error;
 	for (size_t i = 0; i < shared.pair_count; i++) {
 		if (shared.pairs[i].process != pid)
 			continue;
-		r = 1;
+		found.any = true;
 		for (unsigned slot = 0; slot < PORTS_MAX; slot++)
 			if (ports[slot].port &&
 			    portname_matches(&ports[slot], &shared.pairs[i].port))
-				*out |= PORTSET_OF(slot);
+				found.ports |= PORTSET_OF(slot);
 	}
 	pthread_mutex_unlock(&lock);
-	return r;
-}
-
-static bool names_file(const char *line, const char *prefix)
-{
-	const char *slash = strrchr(line, '/');
-
-	return slash && strncmp(slash + 1, prefix, strlen(prefix)) == 0;
-}
-
-int psm3_is_mapped(int dir)
-{
-	AUTO_FCLOSE FILE *maps = NULL;
-	AUTO_FREE char *line = NULL;
-	int fd = openat(dir, "maps", O_RDONLY | O_CLOEXEC);
-	bool provider = false, ucx = false;
-	size_t size = 0;
-
-	if (fd < 0)
-		return proc_errno();
-	maps = fdopen(fd, "r");
-	if (!maps) {
-		close(fd);
-		return -ENOMEM;
-	}
-	while (getline(&line, &size, maps) > 0) {
-		if (names_file(line, "psm3_shm."))
-			return 1;
-		provider |= names_file(line, "libpsm3");
-		ucx |= names_file(line, "libuct_ib.");
-	}
-	/* libfabric keeps the providers that it does not use loaded, and UCX makes UD pairs too. */
-	return ferror(maps) ? proc_errno() : provider && !ucx;
+	return found;
 }
