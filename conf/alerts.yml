@@ -45,10 +45,10 @@ groups:
           description: psm-quiesce status says why.
 
       - alert: PsmQuiescePortDown
-        # A port that was never cabled is left out, and so is what a stopped daemon last wrote.
+        # A port that no job needs is left out, and so is what a stopped daemon last wrote.
         expr: |
           psm_quiesce_port_state{state="active"} == 0
-            and ignoring (state) psm_quiesce_port_seen_active == 1
+            and ignoring (state) psm_quiesce_port_needed == 1
             and on (instance) psm_quiesce_up == 1
             unless on (instance) psm_quiesce_maintenance == 1
         for: 1m
@@ -59,7 +59,9 @@ groups:
           description: psm-quiesce check names the likely cause.
 
       - alert: PsmQuiescePortFlapping
-        expr: psm_quiesce_port_flapping == 1 unless on (instance) psm_quiesce_maintenance == 1
+        expr: |
+          psm_quiesce_port_flapping == 1 and psm_quiesce_port_needed == 1
+            unless on (instance) psm_quiesce_maintenance == 1
         labels:
           severity: warning
         annotations:

@@ -119,7 +119,8 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 
 	_ports_: _device_, _port_, _state_ (*active*, *down*, *init* or *armed*), _seconds_ since
 	it was seen to enter or leave Active, _outages_ (bounces included), _flapping_,
-	_seen_active_, _ranks_, _drill_, and during one _drill_seconds_left_.
+	_seen_active_, _used_ (by a rank, since boot or *clear*), _incidental_ (an Ethernet port or
+	a virtual function beside the node's fabric), _ranks_, _drill_, and during one _drill_seconds_left_.
 
 	_jobs_: _job_, _ranks_, _stopped_, _state_, _cause_ (*link*, *drill*, *hold* or null),
 	_waiting_for_, and _next_, which is null or has _seconds_ and an _action_ (*stop*,

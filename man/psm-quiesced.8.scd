@@ -134,6 +134,9 @@ and start again at boot. Drills are not counted. Under *mode="observe"* is what 
 *psm_quiesce_port_seen_active*{device,port}
 	1 if it has been Active since boot or *clear*.
 
+*psm_quiesce_port_needed*{device,port}
+	1 if *psm-quiesce check* needs the port; see *require* in *psm-quiesce.conf*(5).
+
 *psm_quiesce_port_flapping*{device,port}
 	1 from when it reaches *flap_limit* until *clear*.
 

@@ -51,17 +51,6 @@ static bool is_of_fabric(const struct survey *s, const struct sysfs_port *port)
 	return fabric_kind_of(port) == s->fabric && !is_ignored(s, port);
 }
 
-static bool is_required(const struct survey *s, const struct sysfs_port *port)
-{
-	const struct terms *t = s->terms;
-
-	if (json_array_size(t->require))
-		return terms_list_has(t->require, &port->name);
-	return terms_list_has(t->seen_active, &port->name) &&
-	       (terms_list_has(t->used, &port->name) ||
-		!fabric_kind_is_incidental(fabric_kind_of(port), s->fabric));
-}
-
 static bool is_flapping(const struct survey *s, const struct portname *port)
 {
 	return s->query->is_check && terms_list_has(s->terms->flapping, port);
@@ -139,6 +128,7 @@ static void judge_missing(struct survey *s, const json_t *names)
 static void judge_ports(struct survey *s)
 {
 	bool named = json_array_size(s->terms->require), fabric_judged = named;
+	const json_t *required = named ? s->terms->require : s->terms->needed;
 
 	s->fabric = FABRIC_VIRTUAL;
 	for (int n = 0; n < s->count; n++)
@@ -146,14 +136,14 @@ static void judge_ports(struct survey *s)
 			s->fabric = MIN(s->fabric, fabric_kind_of(&s->ports[n]));
 
 	for (int n = 0; n < s->count; n++) {
-		if (!is_required(s, &s->ports[n]))
+		if (!terms_list_has(required, &s->ports[n].name))
 			continue;
 		judge_port(s, &s->ports[n].name);
 		fabric_judged |= is_of_fabric(s, &s->ports[n]);
 	}
 	if (!fabric_judged)
 		judge_any_of_fabric(s);
-	judge_missing(s, named ? s->terms->require : s->terms->seen_active);
+	judge_missing(s, required);
 	if (json_array_size(s->judged) == 0)
 		json_array_append_new(s->link_faults,
 				      json_string("no RDMA port: check that the driver is loaded"));

@@ -4,6 +4,7 @@
 #include "common/paths.h"
 #include "common/util.h"
 #include "control/client.h"
+#include "ports/fabric-kind.h"
 #include "settings/settings.h"
 
 #define ASK_LIMIT_USEC (500 * USEC_PER_MSEC)
@@ -40,10 +41,9 @@ bool terms_list_has(const json_t *list, const struct portname *port)
 /* The daemon's reply and its stored totals describe a port with the same members. */
 static void take_history(struct terms *t, const struct portname *name, const json_t *port)
 {
-	if (json_flag(port, "seen_active"))
-		add_name(t->seen_active, name);
-	if (json_flag(port, "used"))
-		add_name(t->used, name);
+	if (fabric_needs_port(json_flag(port, "seen_active"), json_flag(port, "incidental"),
+			      json_flag(port, "used")))
+		add_name(t->needed, name);
 	if (json_flag(port, "flapping"))
 		add_name(t->flapping, name);
 }
@@ -56,7 +56,7 @@ static void take_reply(struct terms *t, const json_t *reply)
 
 	json_array_extend(t->require, json_object_get(reply, "require"));
 	json_array_extend(t->ignore, json_object_get(reply, "ignore"));
-	json_array_extend(t->seen_active, json_object_get(reply, "missing"));
+	json_array_extend(t->needed, json_object_get(reply, "missing"));
 	json_array_extend(t->unprotected, json_object_get(reply, "unprotected"));
 	json_array_foreach(json_object_get(reply, "ports"), i, port) {
 		struct portname name = { .port = (unsigned)json_count(port, "port") };
@@ -123,8 +123,7 @@ void terms_find(struct terms *t, const struct readiness_query *q)
 
 	*t = (struct terms){ .require = json_array(),
 			     .ignore = json_array(),
-			     .seen_active = json_array(),
-			     .used = json_array(),
+			     .needed = json_array(),
 			     .flapping = json_array(),
 			     .unprotected = json_array(),
 			     .remarks = json_array() };
@@ -145,7 +144,7 @@ void terms_find(struct terms *t, const struct readiness_query *q)
 
 void terms_free(struct terms *t)
 {
-	json_t *lists[] = { t->require,  t->ignore,      t->seen_active, t->used,
+	json_t *lists[] = { t->require,  t->ignore,      t->needed,
 			    t->flapping, t->unprotected, t->remarks };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)

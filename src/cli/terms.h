@@ -5,10 +5,10 @@
 
 /* Each list is a JSON array of names, like "hfi1_0:1" or "hfi1_0". */
 struct terms {
-	json_t *require, *ignore;              /* the settings */
-	json_t *seen_active, *used, *flapping; /* since boot or clear */
-	json_t *unprotected;                   /* not names, but the daemon's sentences */
-	json_t *remarks;                       /* what the reader of the verdict should know */
+	json_t *require, *ignore;  /* the settings */
+	json_t *needed, *flapping; /* since boot or clear */
+	json_t *unprotected;       /* not names, but the daemon's sentences */
+	json_t *remarks;           /* what the reader of the verdict should know */
 	bool daemon, maintenance;
 };
 

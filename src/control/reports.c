@@ -113,6 +113,8 @@ static json_t *describe_port(const struct parts *p, const struct snapshot *s, un
 		(json_int_t)h->outages, "flapping", h->flapping, "seen_active", h->seen_active,
 		"ranks", (int)s->on_port[slot], "drill", (s->drilled & PORTSET_OF(slot)) != 0);
 
+	json_object_set_new(port, "used", json_boolean(h->used));
+	json_object_set_new(port, "incidental", json_boolean(h->incidental));
 	if (s->drilled & PORTSET_OF(slot))
 		json_object_set_new(
 			port, "drill_seconds_left",

@@ -185,6 +185,7 @@ static int on_ports_listed(void *data, const struct sysfs_port *all, int count)
 {
 	struct daemon *d = data;
 
+	health_follow_ports(&d->records.health);
 	return node_map_update(&d->node_map, d->reload.current, all, count);
 }
 
@@ -213,6 +214,7 @@ static void on_ranks_changed(void *data, portset used)
 		discover_search(d->discover, SEARCH_LAZY);
 	if (d->ports.used != used)
 		devices_update(&d->ports, used);
+	health_follow_ports(&d->records.health);
 	store_soon(d);
 }
 
@@ -321,8 +323,6 @@ static json_t *list_warnings(void *data, bool privileged)
 		json_array_append_new(list,
 				      json_sprintf("%d ports past the limit of %d are not watched",
 						   d->ports.unwatched, PORTS_MAX));
-	if (signaller_priority_error(d->signaller))
-		json_array_append_new(list, json_string("real-time priority was refused"));
 	if (d->store_failing)
 		json_array_append_new(list,
 				      json_string("metrics cannot be written; is /run full?"));

@@ -25,3 +25,9 @@ static inline bool fabric_kind_is_incidental(enum fabric_kind kind, enum fabric_
 {
 	return kind != fabric && kind != FABRIC_PSM && kind != FABRIC_INFINIBAND;
 }
+
+/* Whether the node is unfit without a port, given its past since boot or clear. */
+static inline bool fabric_needs_port(bool seen_active, bool incidental, bool used)
+{
+	return seen_active && (used || !incidental);
+}

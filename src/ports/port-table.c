@@ -203,9 +203,11 @@ static void update_ports(struct port_table *t, const struct sysfs_port *ports, i
 		taken &= ~PORTSET_OF(slots[i]);
 	}
 
+	t->fabric = FABRIC_VIRTUAL;
 	for (int i = 0; i < count; i++) {
 		if (settings_lists_port(t->ignore, &ports[i].name))
 			continue;
+		t->fabric = MIN(t->fabric, fabric_kind_of(&ports[i]));
 		if (slots[i] < 0 && (slots[i] = find_room(t, taken)) < 0) {
 			unwatched++;
 			continue;

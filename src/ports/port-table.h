@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "ports/fabric-kind.h"
 #include "ports/sysfs.h"
 #include "ranks/ledger.h"
 #include "runtime/workers.h"
@@ -53,7 +54,8 @@ struct port_table {
 	struct port ports[PORTS_MAX];
 	struct port_device devices[PORTS_MAX];
 	portset watched;
-	portset used;  /* by ranks */
+	portset used; /* by ranks */
+	enum fabric_kind fabric;
 	int unwatched; /* ports past the limit */
 
 	const struct settings_ports *ignore; /* the owner's to set, before any rescan */

@@ -155,12 +155,30 @@ enum counter_news health_take_counter(struct health *health, unsigned slot, uint
 	return unseen ? COUNTER_BOUNCED : changed ? COUNTER_CHANGED : COUNTER_SAME;
 }
 
+void health_follow_ports(struct health *health)
+{
+	const struct port_table *table = health->jobs->ports;
+
+	portset_foreach(slot, table->watched) {
+		health->ports[slot].used |= (table->used & PORTSET_OF(slot)) != 0;
+		health->ports[slot].incidental = fabric_kind_is_incidental(
+			fabric_kind_of(&table->ports[slot].sysfs), table->fabric);
+	}
+}
+
+bool health_needs_port(const struct health *health, unsigned slot)
+{
+	const struct health_port *h = &health->ports[slot];
+
+	return fabric_needs_port(h->seen_active, h->incidental, h->used);
+}
+
 portset health_missing(const struct health *health, portset present)
 {
 	portset missing = 0;
 
 	portset_foreach(slot, ~present)
-		if (health->ports[slot].seen_active &&
+		if (health_needs_port(health, slot) &&
 		    !settings_lists_port(&health->settings->ignore,
 					 port_table_name(health->jobs->ports, slot)))
 			missing |= PORTSET_OF(slot);
@@ -175,6 +193,7 @@ void health_clear(struct health *health, portset ports, uint64_t now_usec)
 		memset(h->recent_usec, 0, sizeof(h->recent_usec));
 		h->outages = h->downed_usec = 0;
 		h->flapping = false;
+		h->used = health->jobs->ports->used & PORTSET_OF(slot);
 		h->seen_active = (health->jobs->ports->watched & PORTSET_OF(slot)) && !h->down;
 		tell(health, EVENT_PORT_CLEARED, now_usec, slot, NULL, "had its history cleared");
 	}

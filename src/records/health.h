@@ -15,6 +15,7 @@ struct health_port {
 	uint64_t outages_total[MODE_COUNT];            /* since boot */
 	uint64_t recent_usec[SETTINGS_FLAP_LIMIT_MAX]; /* the latest outages, newest first */
 	bool flapping, seen_active, down;
+	bool used, incidental; /* as in ports/fabric-kind.h */
 
 	uint64_t downed, downed_usec; /* link_downed, and when it was read; 0: never */
 	uint64_t seen_since;          /* outages counted since then, which it will include */
@@ -54,7 +55,13 @@ enum counter_news {
 enum counter_news health_take_counter(struct health *health, unsigned slot, uint64_t downed,
 				      uint64_t now_usec);
 
-/* The ports that have been Active, and have gone. */
+/* Notes which ports ranks use, and which are incidental. Call it when either may have changed. */
+void health_follow_ports(struct health *health);
+
+/* Whether the node is unfit without this port, unless the settings name the ports that it needs. */
+bool health_needs_port(const struct health *health, unsigned slot);
+
+/* The ports that the node needs, and that have gone. */
 portset health_missing(const struct health *health, portset present);
 
 void health_clear(struct health *health, portset ports, uint64_t now_usec);

@@ -31,6 +31,15 @@ static char *port_labels(char out[static LABELS_SIZE], const struct health *heal
 	return out;
 }
 
+static bool is_needed(const struct health *health, unsigned slot)
+{
+	const struct settings_ports *require = &health->settings->require;
+
+	return require->count
+		       ? settings_lists_port(require, port_table_name(health->jobs->ports, slot))
+		       : health_needs_port(health, slot);
+}
+
 static void write_ports(FILE *out, const struct health *health, const struct snapshot *s)
 {
 	/* A port whose device has gone stays, or its alerts would end just when they matter. */
@@ -50,6 +59,11 @@ static void write_ports(FILE *out, const struct health *health, const struct sna
 	portset_foreach(slot, ports)
 		fprintf(out, "psm_quiesce_port_seen_active{%s} %d\n",
 			port_labels(labels, health, slot), health->ports[slot].seen_active);
+
+	declare(out, "port_needed", "gauge", "1 if the node is unfit for jobs without the port.");
+	portset_foreach(slot, ports)
+		fprintf(out, "psm_quiesce_port_needed{%s} %d\n", port_labels(labels, health, slot),
+			is_needed(health, slot));
 
 	declare(out, "port_flapping", "gauge",
 		"1 from when the port reaches flap_limit until clear.");

@@ -32,6 +32,8 @@ static const struct member port_members[] = {
 	MEMBER(struct health_port, "recent_usec", NUMBERS, recent_usec),
 	MEMBER(struct health_port, "flapping", FLAG, flapping),
 	MEMBER(struct health_port, "seen_active", FLAG, seen_active),
+	MEMBER(struct health_port, "used", FLAG, used),
+	MEMBER(struct health_port, "incidental", FLAG, incidental),
 	MEMBER(struct health_port, "link_downed", NUMBERS, downed),
 	MEMBER(struct health_port, "link_downed_usec", NUMBERS, downed_usec),
 	MEMBER(struct health_port, "seen_since", NUMBERS, seen_since),

@@ -5,7 +5,7 @@ tests:
     input_series:
       - {series: 'psm_quiesce_up{instance="bad"}', values: 1x30}
       - {series: 'psm_quiesce_port_state{instance="bad",port="1",state="active"}', values: 0x30}
-      - {series: 'psm_quiesce_port_seen_active{instance="bad",port="1"}', values: 1x30}
+      - {series: 'psm_quiesce_port_needed{instance="bad",port="1"}', values: 1x30}
       - {series: 'psm_quiesce_port_flapping{instance="bad",port="1"}', values: 1x30}
       - {series: 'psm_quiesce_outage_duration_seconds_count{instance="bad"}', values: 0x9 1x20}
       - {series: 'psm_quiesce_outage_duration_seconds_bucket{instance="bad",le="70"}', values: 0x30}
@@ -13,7 +13,7 @@ tests:
       # A spare port, a short outage, and time that was only observed.
       - {series: 'psm_quiesce_up{instance="good"}', values: 1x30}
       - {series: 'psm_quiesce_port_state{instance="good",port="2",state="active"}', values: 0x30}
-      - {series: 'psm_quiesce_port_seen_active{instance="good",port="2"}', values: 0x30}
+      - {series: 'psm_quiesce_port_needed{instance="good",port="2"}', values: 0x30}
       - {series: 'psm_quiesce_port_flapping{instance="good",port="2"}', values: 0x30}
       - {series: 'psm_quiesce_outage_duration_seconds_count{instance="good"}', values: 0x9 1x20}
       - {series: 'psm_quiesce_outage_duration_seconds_bucket{instance="good",le="70"}', values: 0x9 1x20}
@@ -25,7 +25,7 @@ tests:
       - {series: 'psm_quiesce_up{instance="held"}', values: 1x30}
       - {series: 'psm_quiesce_maintenance{instance="held"}', values: 1x30}
       - {series: 'psm_quiesce_port_state{instance="held",port="1",state="active"}', values: 0x30}
-      - {series: 'psm_quiesce_port_seen_active{instance="held",port="1"}', values: 1x30}
+      - {series: 'psm_quiesce_port_needed{instance="held",port="1"}', values: 1x30}
       - {series: 'psm_quiesce_port_flapping{instance="held",port="1"}', values: 1x30}
       - {series: 'psm_quiesce_ranks_unprotected{instance="held"}', values: 2x30}
       - {series: 'psm_quiesce_devices_unprotected{instance="held"}', values: 1x30}
@@ -40,7 +40,7 @@ tests:
       - {series: 'psm_quiesce_up{instance="off"}', values: 0x30}
       - {series: 'psm_quiesce_maintenance{instance="off"}', values: 1x30}
       - {series: 'psm_quiesce_port_state{instance="off",port="1",state="active"}', values: 0x30}
-      - {series: 'psm_quiesce_port_seen_active{instance="off",port="1"}', values: 1x30}
+      - {series: 'psm_quiesce_port_needed{instance="off",port="1"}', values: 1x30}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 30m

@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+from collections.abc import Callable
 
 import pytest
 
@@ -73,10 +74,33 @@ def test_a_port_that_no_job_needs_may_come_and_go(node: Node, hfi: Device, kind:
     assert says(node, "check") == "OK: hfi1_0:1 active\n"
     spare.up()
     assert says(node, "check") == "OK: hfi1_0:1 active\n"
+    assert metrics()['port_needed{device="mlx5_0",port="1"}'] == 0
+    spare.begin_removal()
+    spare.end_removal()
+    node.logged("is gone")
+    says(node, "check")
+    node.stop()
+    says(node, "check")
     node.configure("[ports]\nrequire = mlx5_0")
-    node.ask("reload")
-    spare.down()
     says(node, "check", status=1)
+
+
+@pytest.mark.parametrize("make", [Device.make_ethernet, Device.make_virtual])
+def test_any_port_counts_once_a_rank_has_used_it(node: Node, make: Callable[[Device], Device]) -> None:
+    node.fabric.add("hfi1_1", node="/dev/hfi1_1")
+    device = make(node.fabric.add())
+    node.start()
+    rank = node.rank()
+    rank.kill()
+    node.forgets(rank)
+    restart(node)
+    device.down()
+    assert "hfi1_0:1 is down" in says(node, "check", status=1)
+    assert metrics()['port_needed{device="hfi1_0",port="1"}'] == 1
+    device.up()
+    says(node, "clear", "hfi1_0")
+    device.down()
+    says(node, "check")
 
 
 def test_roce_ports_count_on_a_node_that_has_no_other(node: Node) -> None:
