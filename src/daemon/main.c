@@ -117,9 +117,11 @@ static int take_over(struct daemon *d, bool were_stopped)
 		    "psm-quiesced " PSMQ_VERSION " started in mode %s",
 		    mode_name(d->records.health.mode));
 	if (signaller_priority_error(d->signaller))
-		log_warning_errno(
-			signaller_priority_error(d->signaller),
-			"Cannot run SCHED_FIFO, so on busy cores stops will be milliseconds late");
+		log_info("Cannot run SCHED_FIFO (%s), so on busy cores a stop may be milliseconds "
+			 "late",
+			 signaller_priority_error(d->signaller) == -EBUSY
+				 ? "it could keep cgroup v2's cpu controller from being turned on"
+				 : strerror(-signaller_priority_error(d->signaller)));
 	holds_inherit(&d->holds);
 	port_table_rescan(&d->ports);
 	return sockets_new(d->loop, dispatch_request, d, &d->sockets);

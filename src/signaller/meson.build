@@ -5,4 +5,5 @@ rescue = declare_dependency(
 
 signaller = declare_dependency(
   dependencies: [core, ports],
-  link_with: static_library('signaller', 'links.c', 'orders.c', 'signaller.c', dependencies: ports))
+  link_with: static_library('signaller', 'links.c', 'orders.c', 'priority.c', 'signaller.c',
+                            dependencies: ports))

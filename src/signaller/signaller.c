@@ -7,8 +7,8 @@
 #include "ports/verbs.h"
 #include "runtime/thread.h"
 #include "signaller/internal.h"
+#include "signaller/priority.h"
 
-#define PRIORITY 10 /* above every job, and below the kernel's interrupt threads */
 #define RETELL_USEC (100 * USEC_PER_MSEC)
 
 static bool tell(void *data, const struct transition *transition)
@@ -105,12 +105,11 @@ static __attribute__((noinline)) void touch_stack(void)
 
 static void *run(void *data)
 {
-	struct sched_param priority = { .sched_priority = PRIORITY };
 	struct signaller *s = data;
 	uint64_t wake_usec = USEC_NEVER;
 
 	pthread_setname_np(pthread_self(), "signaller");
-	s->priority_error = -pthread_setschedparam(pthread_self(), SCHED_FIFO, &priority);
+	s->priority_error = priority_raise();
 	touch_stack();
 	sem_post(&s->answered);
 

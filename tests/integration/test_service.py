@@ -4,14 +4,15 @@ import os
 import resource
 import signal
 import socket
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from fabric import Device
-from node import (CONFIG, DAEMON, PATIENCE, RUN, SCRATCH, Node, Process, await_resume, await_stop,
-                  until)
+from node import (CGROUPS, CONFIG, DAEMON, PATIENCE, RUN, SCRATCH, Node, Process, await_resume,
+                  await_stop, until)
 
 
 def test_bad_settings_end_it_with_78_file_line_and_cause(node: Node) -> None:
@@ -79,9 +80,28 @@ def test_bad_reload_changes_nothing_and_a_good_one_applies_mid_outage(
 def test_promise_7_only_the_signaller_is_real_time(node: Node) -> None:
     if node.wait(node.spawn("chrt", "--fifo", "10", "true")) != 0:
         pytest.skip("this machine refuses real-time priority")
+    # Where the daemon asks at all is the next test's concern.
+    subprocess.run(["mount", "-t", "tmpfs", "stand-in", CGROUPS], check=True)
+    node.mounts.append(CGROUPS)
     daemon = node.start()
     fifo = [t for t in daemon.threads() if os.sched_getscheduler(t.pid) == os.SCHED_FIFO]
     assert [thread.status("Name") for thread in fifo] == ["signaller"]
+
+
+@pytest.mark.parametrize("enabled", ["cpuset memory", "cpuset cpu memory"])
+def test_real_time_never_blocks_the_cpu_controller(node: Node, enabled: str) -> None:
+    granted = node.wait(node.spawn("chrt", "--fifo", "10", "true")) == 0
+    subprocess.run(["mount", "-t", "tmpfs", "stand-in", CGROUPS], check=True)
+    node.mounts.append(CGROUPS)
+    (CGROUPS / "cgroup.controllers").write_text("cpuset cpu io memory\n")
+    (CGROUPS / "cgroup.subtree_control").write_text(f"{enabled}\n")
+    thread = node.start().thread("signaller").pid
+    if granted and " cpu " in enabled:
+        assert os.sched_getscheduler(thread) == os.SCHED_FIFO
+    else:
+        assert os.sched_getscheduler(thread) == os.SCHED_OTHER
+        assert os.getpriority(os.PRIO_PROCESS, thread) == -20
+    assert node.ask("status")["warnings"] == []
 
 
 def may_lock_memory() -> bool:
