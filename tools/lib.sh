@@ -110,11 +110,13 @@ unpack_source() {
 	tar xf "$1"_*.orig.tar.*
 }
 
-# need_emulator [opx]: what tests/harness/hfi1 needs to run jobs. With opx, that includes a libfabric
-# that has the OPX provider, which takes two minutes to build, once.
+# need_emulator: what tests/harness/hfi1 needs to run jobs.
 need_emulator() {
 	need iproute2 openmpi-bin
-	(($#)) || return 0
+}
+
+# need_opx: a libfabric that has the OPX provider, in $PSMQ_OPX. It takes two minutes to build, once.
+need_opx() {
 	PSMQ_OPX=$(cached "$top/tests/harness/hfi1/build-opx" autoconf automake libtool make xz-utils \
 		libibverbs-dev libnuma-dev uuid-dev)
 	export PSMQ_OPX

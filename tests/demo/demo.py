@@ -1,63 +1,97 @@
-"""Takes real processes through a simulated outage under the shipped daemon. See tools/demo."""
+"""Takes a real MPI job through an outage of an emulated link. See tools/demo."""
 
+import sys
 import time
-from contextlib import redirect_stdout
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
-from node import CGROUPS, Node, until
+from hfi1.trial import Fate, Job, Outage, Progress, Result, Stack, Trial, run
 
-INTERVAL = 2
-TICK = 0.5
-JOB = "system.slice/slurmstepd.scope/job_4242/step_0/user/task_0"
+JOB = Job(Stack.OPEN_MPI, environment=("SLURM_JOB_ID=4242",))
+INTRODUCTION = """\
+An Open MPI job on two nodes passes messages over the real libpsm2, and checks every byte.
+The daemon has its default settings. The Omni-Path adapters are emulated.
+The first node's link is down from 0 to {} s.
+"""
+WIDTH = 32
+BAR = 20
 
 
-def main(node: Node) -> None:
-    print("The daemon, the processes and the signals are real. The port is simulated.")
-    print(f"The interval is {INTERVAL} s here; the default is 13 s.\n")
-    device = node.fabric.add()
-    node.configure(interval=f"{INTERVAL}s")
-    node.start()
-    cgroup = JOB if (CGROUPS / "cgroup.procs").exists() else ""
-    ranks = [node.rank(cgroup=cgroup) for _ in range(3)]
-    bystander = node.rank("/dev/null", known=False)
-    until(device.is_open)
+class Column:
+    """A trial that goes on in the background."""
 
-    def show(*command: str) -> None:
-        print(f"\n$ psm-quiesce {' '.join(command)}\n{node.tool(*command).stdout}", end="")
+    def __init__(self, title: str, trial: Trial, pool: ThreadPoolExecutor) -> None:
+        self.title = title
+        self.progress: Progress | None = None
+        self.future = pool.submit(run, trial, self.note)
 
-    print("time   port    rank 0   rank 1   rank 2   bystander")
-    script = {2: (device.down, "the link drops"), 12: (device.up, "the link is back")}
-    port, start, stops, status = "active", time.monotonic(), 0, ""
-    was_stopped = False
-    for tick in range(15):
-        time.sleep(max(start + tick * TICK - time.monotonic(), 0))
-        remark = ""
-        if tick in script:
-            act, remark = script[tick]
-            act()
-            port = "down" if port == "active" else "active"
-        time.sleep(TICK / 2)
-        stopped = all(rank.stopped() for rank in ranks)
-        stops += stopped and not was_stopped
-        if port == "down" and not remark and stopped != was_stopped:
-            remark = "stopped again" if stopped else "a run period"
-        was_stopped = stopped
-        states = ("STOPPED" if p.stopped() else "running" for p in (*ranks, bystander))
-        print(f"{tick * TICK:4.1f}s  {port:6}  {'  '.join(states)}    {remark}".rstrip(), flush=True)
-        if tick == 11:
-            status = node.tool("status").stdout
+    def note(self, progress: Progress) -> None:
+        self.progress = progress
 
-    print(f"\n$ psm-quiesce status    # at 5.5 s\n{status}", end="")
-    if cgroup:
-        show("job-end", "4242")
-    assert stops >= 2, "the ranks did not alternate"
-    assert all(rank.running() for rank in ranks) and bystander.untouched()
-    print("\nEvery rank is running again, and the bystander was never signalled.")
+    def state(self) -> str:
+        if self.future.done():
+            result = self.future.result()
+            return "finished" if result.fate is Fate.LIVED else result.fate.value.upper()
+        if not self.progress:
+            return "starting"
+        if self.progress.stopped:
+            return "STOPPED"
+        return "waiting" if self.progress.link_down else "running"
+
+    def cell(self) -> str:
+        return f"{self.state():8}  round {self.progress.rounds if self.progress else 0}".ljust(WIDTH)
+
+
+def follow(columns: list[Column], outage: int) -> list[Result]:
+    """Prints a line for each change. Below it, a terminal also gets a line that moves."""
+    print(f"time  link    {''.join(column.title.ljust(WIDTH) for column in columns)}".rstrip())
+    shown, shown_at, erase = None, 0.0, "\r\033[K" if sys.stdout.isatty() else ""
+    while True:
+        over = all(column.future.done() for column in columns)
+        if now := columns[-1].progress:
+            link = "down" if now.link_down else "Active"
+            line = f"{now.second:3.0f}s  {link:6}  {''.join(column.cell() for column in columns)}"
+            done = round(BAR * min(max(now.second / outage, 0), 1))
+            states = [link, *(column.state() for column in columns)]
+            if states != shown or (not erase and now.second >= shown_at + 10):
+                print(erase + line.rstrip(), flush=True)
+                shown, shown_at = states, now.second
+            elif erase:
+                bar = f"{now.second:3.0f}s  [{'#' * done:{BAR}}] of the outage"
+                print(erase + bar, end="", flush=True)
+        if over:
+            print(erase)
+            return [column.future.result() for column in columns]
+        time.sleep(0.1)
+
+
+def last_words(title: str, result: Result) -> None:
+    lines = [line for line in result.output.splitlines() if "Network down" in line or "right data" in line]
+    print(f"{title}, the job {result.fate.value}; it ended at {result.second:.0f} s, and printed:")
+    print(*(f"    {line}" for line in sorted(set(lines))), sep="\n")
+
+
+def main(long: bool) -> int:
+    seconds = 100 if long else 8
+    print(INTRODUCTION.format(seconds))
+    trial = Trial(JOB, (Outage(0, seconds),), schedule=((seconds - 5, "status"),))
+    trials = {"With psm-quiesce": trial}
+    if long:
+        trials = {"Alone": replace(trial, daemon=False)} | trials
+    with ThreadPoolExecutor() as pool:
+        results = follow([Column(title, each, pool) for title, each in trials.items()], seconds)
+
+    print(f"$ psm-quiesce status    # at {seconds - 5} s\n{results[-1].answers['status']}")
+    for title, result in zip(trials, results):
+        last_words(title, result)
+    if not long:
+        print("\nAlone, PSM2 gives up 70 s into an outage. tools/demo --long shows that in two minutes.")
+    expected = [Fate.DIED] * long + [Fate.LIVED]
+    if [result.fate for result in results] == expected:
+        return 0
+    print("\nThat is not how it should have gone.", *(result.log for result in results), sep="\n\n")
+    return 1
 
 
 if __name__ == "__main__":
-    demo_node = Node()
-    try:
-        main(demo_node)
-    finally:
-        with redirect_stdout(None):
-            demo_node.close()
+    sys.exit(main("--long" in sys.argv))

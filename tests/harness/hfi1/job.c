@@ -1,10 +1,11 @@
 /*
  * Ranks in a ring pass tagged messages on, about ten rounds a second, and check every byte.
  *
- * usage: job [-m MESSAGES] [-r ROUNDS] [-p PAUSE_MS] [-w SECONDS] [SIZE...]
+ * usage: job [-a] [-m MESSAGES] [-r ROUNDS] [-p PAUSE_MS] [-w SECONDS] [SIZE...]
  *
  * A round has MESSAGES messages of the next SIZE, and then a pause. The job ends after ROUNDS, or
- * when told to, and then needs SECONDS more of running time before it closes the library.
+ * when told to, and then needs SECONDS more of running time before it closes the library. With -a,
+ * each of an even number of ranks first meets one neighbour, so that only the other is new to it.
  *
  * Files in the working directory steer it:
  *   unconnected   while it exists, the ranks do not connect or send
@@ -29,6 +30,7 @@ enum {
 };
 
 static int rank, ranks, messages = 1, pause_ms = 100, work_seconds;
+static bool acquaint;
 static uint32_t total_rounds = UINT32_MAX;
 static char *const *sizes = (char *[]){ "8", "200", "3000", "8000", "100000" };
 static int size_count = 5;
@@ -55,9 +57,9 @@ static void fill(uint8_t *buffer, size_t length, int sender, uint32_t round)
 }
 
 /* Also passes on the number of rounds in all, which thus moves one rank in each round. */
-static void exchange(uint32_t round, size_t size)
+static void exchange(int previous, int next, uint32_t round)
 {
-	int next = (rank + 1) % ranks, previous = (rank + ranks - 1) % ranks;
+	size_t size = atoi(sizes[round % size_count]);
 	size_t length = messages * size;
 	uint8_t *out = malloc(length), *in = calloc(1, length);
 	uint32_t their_total;
@@ -96,8 +98,10 @@ static void lead(uint32_t rounds_done)
 
 static void read_arguments(int argc, char **argv)
 {
-	for (int option; (option = getopt(argc, argv, "m:r:p:w:")) != -1;) {
-		if (option == 'm')
+	for (int option; (option = getopt(argc, argv, "am:r:p:w:")) != -1;) {
+		if (option == 'a')
+			acquaint = true;
+		else if (option == 'm')
 			messages = atoi(optarg);
 		else if (option == 'r')
 			total_rounds = atoi(optarg);
@@ -123,11 +127,13 @@ int main(int argc, char **argv)
 	read_arguments(argc, argv);
 	setlinebuf(stdout);
 	net_open(&rank, &ranks);
+	if (acquaint)
+		exchange(rank ^ 1, rank ^ 1, 0);
 	printf("rank %d: open\n", rank);
 	wait_while("unconnected");
 	net_connect();
 	while (round < total_rounds) {
-		exchange(round, atoi(sizes[round % size_count]));
+		exchange((rank + ranks - 1) % ranks, (rank + 1) % ranks, round);
 		if (++round == ROUNDS_UNTIL_RUNNING)
 			printf("rank %d: running\n", rank);
 		if (pause_ms)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import traceback
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -54,12 +55,14 @@ class Log:
         self.zero: float | None = None
         self.lines: list[str] = []
         self.sources: dict[int, str] = {}
+        self.output: dict[str, str] = defaultdict(str)  # by source
 
     def now(self) -> float:
         assert self.zero is not None
         return time.monotonic() - self.zero
 
     def note(self, source: str, text: str) -> None:
+        self.output[source] += text
         when = "" if self.zero is None else f"{self.now():.1f}"
         self.lines += [f"{when:>6} {source}: {line}" for line in text.splitlines() if line]
 
@@ -75,7 +78,10 @@ class Log:
 
     def start(self, source: str, command: list[str]) -> subprocess.Popen[bytes]:
         with self.fifo(source).open("wb") as out:
-            return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=out)
+            # In a session of its own, or the end of our caller's shell would send ranks SIGHUP.
+            return subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=out, stderr=out, start_new_session=True
+            )
 
     def read(self, seconds: float) -> None:
         for fd in select.select(list(self.sources), [], [], max(seconds, 0))[0]:
@@ -116,7 +122,7 @@ class Stage:
         if isinstance(act, str):
             for host in self.guarded:
                 command = [*host.entry(), str(TOOL), *act.split()]
-                self.commands.append(self.log.start(host.name, command))
+                self.commands.append(self.log.start(act, command))
         elif act is Act.START_JOB:
             commands = launch.commands(self.trial.job, self.hosts)
             self.launchers = [self.log.start("job", command) for command in commands]
@@ -240,10 +246,13 @@ class Stage:
         if self.trial.afterwards:
             self.hosts[0].call(Node.settle)
         ask = partial(self.hosts[0].run, TOOL, check=False)
-        answers = {line: ask(*line.split()).stdout for line in self.trial.afterwards}
+        answers = {line: self.log.output[line] for line in self.acts if isinstance(line, str)}
+        answers |= {line: ask(*line.split()).stdout for line in self.trial.afterwards}
         for host in self.hosts:
             host.close()
-        return Result(fate, second, self.seconds_stopped, answers, self.log.text())
+        return Result(
+            fate, second, self.seconds_stopped, answers, self.log.output["job"], self.log.text()
+        )
 
 
 def main() -> None:
@@ -259,5 +268,6 @@ def main() -> None:
         report(Stage(pickle.load(sys.stdin.buffer), log, report).run())
     except Exception as error:
         log.read(0)
-        kind = NotCarriedOut if log.zero is None or isinstance(error, NotCarriedOut) else AssertionError
+        excused = log.zero is None or isinstance(error, NotCarriedOut)
+        kind = NotCarriedOut if excused else AssertionError
         report(kind(f"{error}\n{log.text()}\n{traceback.format_exc()}"))

@@ -17,6 +17,8 @@ from enum import Enum, auto
 
 from node import TOP
 
+ATTEMPTS = 3
+
 
 class Stack(Enum):
     PSM2 = "PSM2"  # called directly
@@ -91,16 +93,16 @@ class Result:
     fate: Fate
     second: float  # when the job ended, or was given up
     seconds_stopped: float
-    answers: dict[str, str]  # what each command of Trial.afterwards printed
-    log: str = field(repr=False)
+    answers: dict[str, str]  # what each psm-quiesce command printed
+    output: str = field(repr=False)  # the job's own
+    log: str = field(repr=False)  # everything, with times
 
 
 class NotCarriedOut(Exception):
     """The trial could not be set up, or could not keep to its schedule. This says nothing of the job."""
 
 
-def run(trial: Trial, watch: Callable[[Progress], None] = lambda _: None) -> Result:
-    """Calls watch twice a second."""
+def attempt(trial: Trial, watch: Callable[[Progress], None]) -> Result:
     harness = TOP / "tests/harness"
     with subprocess.Popen(
         [harness / "sandbox", sys.executable, "-B", "-c", "from hfi1.stage import main; main()"],
@@ -120,3 +122,13 @@ def run(trial: Trial, watch: Callable[[Progress], None] = lambda _: None) -> Res
         raise report
     assert isinstance(report, Result)
     return report
+
+
+def run(trial: Trial, watch: Callable[[Progress], None] = lambda _: None) -> Result:
+    """Calls watch twice a second. Tries again what was not carried out, but a job's fate stands."""
+    for _ in range(ATTEMPTS - 1):
+        try:
+            return attempt(trial, watch)
+        except NotCarriedOut as error:
+            print(f"Starting a trial again: {str(error).splitlines()[0]}", file=sys.stderr)
+    return attempt(trial, watch)
