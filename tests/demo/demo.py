@@ -31,7 +31,7 @@ class Column:
     def state(self) -> str:
         if self.future.done():
             result = self.future.result()
-            return "finished" if result.fate is Fate.LIVED else result.fate.value.upper()
+            return "finished" if result.fate is Fate.LIVED else result.fate.name
         if not self.progress:
             return "starting"
         if self.progress.stopped:
