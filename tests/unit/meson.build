@@ -1,11 +1,16 @@
 core_rig = declare_dependency(sources: files('core-rig.c'), dependencies: [core, kernel_model])
+records_rig = declare_dependency(sources: files('records-rig.c'), dependencies: [discover, records])
 
 foreach name, deps : {
+  'accounts': [records_rig],
   'core-cycle': [core_rig],
   'core-sigstop': [core_rig],
   'core-link': [core_rig],
+  'health': [records_rig],
+  'history': [records_rig],
   'job': [common, declare_dependency(sources: files('../../src/discover/job.c'))],
   'ledger': [ranks],
+  'metrics': [records_rig],
   'portname': [common],
   'proctext': [common],
   # The loader is built again, to find its installed file in the test's working directory.
@@ -13,6 +18,7 @@ foreach name, deps : {
     sources: files('../../src/settings/load.c'),
     compile_args: ['-UPSMQ_CONFIG_FILE', '-DPSMQ_CONFIG_FILE="installed.conf"',
                    '-DSHIPPED_CONF="@0@"'.format(meson.project_source_root() / 'conf')])],
+  'shares': [control],
   'text': [common],
   'timespan': [common],
 }
