@@ -220,7 +220,12 @@ static void on_ranks_changed(void *data, portset used)
 
 static bool on_rank(void *data, struct process *p)
 {
-	return rank_table_add(&((struct daemon *)data)->ranks, p);
+	struct daemon *d = data;
+
+	/* Its port may be a virtual function that was idle when the slots were given out. */
+	if (!p->findings.ports && d->ports.crowded)
+		port_table_rescan_soon(&d->ports);
+	return rank_table_add(&d->ranks, p);
 }
 
 static void on_not_rank(void *data, struct process *p)

@@ -4,5 +4,5 @@ sysfs = declare_dependency(
   link_with: static_library('sysfs', 'sysfs.c', dependencies: common))
 ports = declare_dependency(
   dependencies: [sysfs, ranks, runtime],
-  link_with: static_library('ports', 'counters.c', 'devices.c', 'hotplug.c', 'port-table.c', 'verbs.c',
+  link_with: static_library('ports', 'claims.c', 'counters.c', 'devices.c', 'hotplug.c', 'port-table.c', 'verbs.c',
                             dependencies: [runtime, verbs]))

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/text.h"
+#include "ports/claims.h"
 #include "ports/devices.h"
 #include "ports/hotplug.h"
 #include "runtime/log.h"
@@ -167,53 +168,56 @@ static void update_port(struct port_table *t, unsigned slot, const struct sysfs_
 		start_watching(t, slot);
 }
 
-/* Gives slots to the ports that have none: by inode, which a rename keeps, or else by name. */
-static portset match_slots(struct port_table *t, const struct sysfs_port *ports, int *slots,
-			   int count, portset taken, bool by_inode)
+/* Finds the slots that ports have: by inode, which a rename keeps, or else by name. */
+static portset match_slots(struct port_table *t, struct candidate *all, int count, portset taken,
+			   bool by_inode)
 {
-	for (int i = 0; i < count; i++)
-		portset_foreach(slot, slots[i] < 0 ? ~taken : 0) {
+	for (struct candidate *c = all; c < all + count; c++)
+		portset_foreach(slot, c->slot < 0 ? ~taken : 0) {
 			const struct sysfs_port *known = &t->ports[slot].sysfs;
 
-			if (by_inode ? known->inode != ports[i].inode
-				     : !same_name(&known->name, &ports[i].name))
+			if (by_inode ? known->inode != c->port->inode
+				     : !same_name(&known->name, &c->port->name))
 				continue;
-			slots[i] = (int)slot;
+			c->slot = (int)slot;
 			taken |= PORTSET_OF(slot);
 			break;
 		}
 	return taken;
 }
 
-static void update_ports(struct port_table *t, const struct sysfs_port *ports, int *slots,
-			 int count)
+static void update_ports(struct port_table *t, struct candidate *all, int count)
 {
-	portset taken = match_slots(t, ports, slots, count, 0, true);
+	portset taken = match_slots(t, all, count, match_slots(t, all, count, 0, true), false);
 	int unwatched = 0;
 
-	taken = match_slots(t, ports, slots, count, taken, false);
 	portset_foreach(slot, ~taken)
 		stop_watching(t, slot, "is gone");
+	claims_settle(t, all, count);
 
-	for (int i = 0; i < count; i++) {
-		if (slots[i] < 0 || !settings_lists_port(t->ignore, &ports[i].name))
+	t->crowded = false;
+	for (const struct candidate *c = all; c < all + count; c++) {
+		if (c->chosen)
 			continue;
-		stop_watching(t, slots[i], "is now ignored");
-		empty_slot(t, slots[i]);
-		taken &= ~PORTSET_OF(slots[i]);
+		t->crowded |= c->claim != CLAIM_IGNORED;
+		unwatched += c->claim != CLAIM_IGNORED && c->claim != CLAIM_IDLE_FUNCTION;
+		if (c->slot < 0)
+			continue;
+		stop_watching(t, c->slot,
+			      c->claim == CLAIM_IGNORED
+				      ? "is now ignored"
+				      : "is no longer watched, to make room for another");
+		empty_slot(t, c->slot);
+		taken &= ~PORTSET_OF(c->slot);
 	}
 
 	t->fabric = FABRIC_VIRTUAL;
-	for (int i = 0; i < count; i++) {
-		if (settings_lists_port(t->ignore, &ports[i].name))
+	for (struct candidate *c = all; c < all + count; c++) {
+		if (!c->chosen || (c->slot < 0 && (c->slot = find_room(t, taken)) < 0))
 			continue;
-		t->fabric = MIN(t->fabric, fabric_kind_of(&ports[i]));
-		if (slots[i] < 0 && (slots[i] = find_room(t, taken)) < 0) {
-			unwatched++;
-			continue;
-		}
-		taken |= PORTSET_OF(slots[i]);
-		update_port(t, slots[i], &ports[i]);
+		taken |= PORTSET_OF(c->slot);
+		t->fabric = MIN(t->fabric, fabric_kind_of(c->port));
+		update_port(t, c->slot, c->port);
 	}
 
 	if (unwatched && unwatched != t->unwatched)
@@ -226,16 +230,17 @@ static void update_ports(struct port_table *t, const struct sysfs_port *ports, i
 static int rescan(struct port_table *t)
 {
 	AUTO_FREE struct sysfs_port *ports = NULL;
-	AUTO_FREE int *slots = NULL;
+	AUTO_FREE struct candidate *all = NULL;
 	int r, count = sysfs_list_ports(&ports);
 
 	if (count < 0)
 		return count;
-	slots = reallocarray(NULL, count + 1, sizeof(*slots));
-	if (!slots)
+	all = calloc(count + 1, sizeof(*all));
+	if (!all)
 		return -ENOMEM;
-	memset(slots, -1, count * sizeof(*slots));
-	update_ports(t, ports, slots, count);
+	for (int i = 0; i < count; i++)
+		all[i] = (struct candidate){ &ports[i], .slot = -1 };
+	update_ports(t, all, count);
 	r = t->hooks.listed(t->hooks.data, ports, count);
 	devices_update(t, t->used);
 	return r;

@@ -54,9 +54,10 @@ struct port_table {
 	struct port ports[PORTS_MAX];
 	struct port_device devices[PORTS_MAX];
 	portset watched;
-	portset used; /* by ranks */
 	enum fabric_kind fabric;
-	int unwatched; /* ports past the limit */
+	portset used;  /* by ranks */
+	bool crowded;  /* some ports have no slot */
+	int unwatched; /* how many, not counting idle virtual functions */
 
 	const struct settings_ports *ignore; /* the owner's to set, before any rescan */
 	struct port_hooks hooks;
