@@ -142,8 +142,9 @@ is in. A key that is absent or empty there has the value from *[quiesce]*.
 
 *units* = _LIST_ of _UNIT_=_DEVICE_
 	The present name of a renamed device, like *hfi1_0=opap129s0*. _UNIT_ is *hfi1_N* for
-	_/dev/hfi1_N_, or *qibN* for _/dev/ipathN_. It is needed only where a driver has several
-	devices. At most 64 items. Default: empty.
+	_/dev/hfi1_N_, or *qibN* for _/dev/ipathN_. The daemon finds a renamed device by
+	the names of its interrupts. Where it cannot, a rank waits for every such device of its driver,
+	and this key narrows that to the right one. At most 64 items. Default: empty.
 
 *flap_limit* = _NUMBER_
 	A port with this many outages within *flap_window* is flagged as flapping, and fails

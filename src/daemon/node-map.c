@@ -12,127 +12,114 @@ struct edition_rules {
 	struct device_file files[];
 };
 
+/* Every port, ignored ones too, with the kernel's name for its unit where that can be told. */
 struct listing {
 	const struct sysfs_port *ports;
+	char (*units)[DEVICE_NAME_SIZE];
 	int count;
-	const struct edition *edition;
 };
 
-static bool is_qib_name(const char *name)
+static const struct port *find_watched(const struct port_table *t, const struct sysfs_port *port)
 {
-	return fnmatch("qib[0-9]*", name, 0) == 0;
+	portset slots = port_table_match(t, &port->name) & t->watched;
+
+	return slots ? &t->ports[__builtin_ctzll(slots)] : NULL;
 }
 
 static bool is_unit_name(const char *name)
 {
-	return is_qib_name(name) || fnmatch("hfi1_[0-9]*", name, 0) == 0;
+	return fnmatch("qib[0-9]*", name, 0) == 0 || fnmatch("hfi1_[0-9]*", name, 0) == 0;
 }
 
-static bool has_device(const struct listing *all, const char *name)
+static void name_units(const struct port_table *t, const struct settings_units *set,
+		       struct listing *all)
 {
-	for (int i = 0; i < all->count; i++)
-		if (strcmp(all->ports[i].name.device, name) == 0)
-			return true;
-	return false;
+	for (int i = 0; i < all->count; i++) {
+		const struct sysfs_port *port = &all->ports[i];
+		const struct port *watched = find_watched(t, port);
+
+		if (port->driver != DRIVER_OTHER &&
+		    sysfs_kernel_name(port->name.device, all->units[i]))
+			continue;
+		if (is_unit_name(port->name.device))
+			COPY_STRING(all->units[i], port->name.device);
+		else if (watched && is_unit_name(watched->first_name))
+			COPY_STRING(all->units[i], watched->first_name);
+	}
+	for (const struct settings_unit *u = set->items; u && u < set->items + set->count; u++) {
+		bool present = false;
+
+		for (int i = 0; i < all->count; i++)
+			present |= strcmp(u->device, all->ports[i].name.device) == 0;
+		for (int i = 0; present && i < all->count; i++)
+			if (strcmp(u->device, all->ports[i].name.device) == 0)
+				COPY_STRING(all->units[i], u->unit);
+			else if (strcmp(u->unit, all->units[i]) == 0)
+				all->units[i][0] = '\0';
+	}
 }
 
-/* sysfs has no link from a file to its device, so a renamed one can be matched only if alone. */
-static const char *only_device(const struct listing *all, enum driver driver)
+/* Unless exact, a file stands for every port of its driver that no other file is known to have. */
+static bool stands_for(const struct device_file *file, const struct sysfs_port *port,
+		       const char *unit, bool exact)
 {
-	const char *only = NULL;
+	switch (file->kind) {
+	case FILE_UVERBS: /* hfi2 has no file of its own, and gives its contexts through uverbs */
+		return port->driver == DRIVER_HFI2 && strcmp(port->uverbs, file->unit) == 0;
+	case FILE_QIB_ANY:
+		return port->driver == DRIVER_QIB || fnmatch("qib*", unit, 0) == 0;
+	case FILE_HFI1:
+	case FILE_QIB:
+		break;
+	}
+	if (exact)
+		return strcmp(unit, file->unit) == 0;
+	return !unit[0] && port->driver == (file->kind == FILE_HFI1 ? DRIVER_HFI1 : DRIVER_QIB);
+}
+
+/* Fills in the file's ports. Returns whether it has any, watched or not. */
+static bool find_ports(const struct port_table *t, const struct listing *all,
+		       struct device_file *file, bool exact)
+{
+	bool found = false;
 
 	for (int i = 0; i < all->count; i++) {
-		if (all->ports[i].driver != driver)
+		if (!stands_for(file, &all->ports[i], all->units[i], exact))
 			continue;
-		if (only && strcmp(only, all->ports[i].name.device) != 0)
-			return NULL;
-		only = all->ports[i].name.device;
+		found = true;
+		file->ports |= port_table_match(t, &all->ports[i].name) & t->watched;
 	}
-	return only && !is_unit_name(only) ? only : NULL;
+	return found;
 }
 
-static const char *device_of(const struct node_map *map, const struct device_file *file,
-			     const struct listing *all)
+/* Returns a new array of sentences, one for each file that matches no device. */
+static json_t *map_files(const struct port_table *t, const struct listing *all, struct rules *rules)
 {
-	const struct settings_units *units = &all->edition->settings->units;
+	json_t *unmatched = json_array();
 
-	for (size_t i = 0; i < units->count; i++)
-		if (strcmp(units->items[i].unit, file->unit) == 0 &&
-		    has_device(all, units->items[i].device))
-			return units->items[i].device;
-	if (has_device(all, file->unit))
-		return file->unit;
-	portset_foreach(slot, map->ports->watched)
-		if (strcmp(map->ports->ports[slot].first_name, file->unit) == 0)
-			return map->ports->ports[slot].sysfs.name.device;
-	return only_device(all, file->kind == FILE_HFI1 ? DRIVER_HFI1 : DRIVER_QIB);
+	for (struct device_file *f = rules->files; f < rules->files + rules->file_count; f++)
+		if (!find_ports(t, all, f, true) && !find_ports(t, all, f, false) &&
+		    (f->kind == FILE_HFI1 || f->kind == FILE_QIB))
+			json_array_append_new(
+				unmatched,
+				json_sprintf("%s matches no RDMA device, so no outage will stop "
+					     "its ranks; if "
+					     "the device was renamed, set [ports] units = %s=NAME",
+					     f->path, f->unit));
+	return unmatched;
 }
 
-static bool is_qib(const struct sysfs_port *port, const struct settings_units *units)
+/* Warns when the list changes, and again after a reload. */
+static void take_unmatched(struct node_map *map, json_t *unmatched, bool reloaded)
 {
-	for (size_t i = 0; i < units->count; i++)
-		if (is_qib_name(units->items[i].unit) &&
-		    strcmp(units->items[i].device, port->name.device) == 0)
-			return true;
-	return is_qib_name(port->name.device) || port->driver == DRIVER_QIB;
-}
+	json_t *sentence;
+	size_t i;
 
-static portset ports_of(const struct node_map *map, const struct device_file *file,
-			const struct listing *all)
-{
-	const struct settings_units *units = &all->edition->settings->units;
-	const char *device = file->kind == FILE_QIB_ANY ? NULL : device_of(map, file, all);
-	portset set = 0;
-
-	portset_foreach(slot, map->ports->watched) {
-		const struct sysfs_port *port = &map->ports->ports[slot].sysfs;
-
-		if (file->kind == FILE_QIB_ANY ? is_qib(port, units)
-					       : device && strcmp(device, port->name.device) == 0)
-			set |= PORTSET_OF(slot);
-	}
-	return set;
-}
-
-/* hfi2 has no file of its own, and gives its contexts through uverbs. */
-static portset hfi2_ports_of(const struct node_map *map, const struct device_file *uverbs)
-{
-	portset set = 0;
-
-	portset_foreach(slot, map->ports->watched) {
-		const struct sysfs_port *port = &map->ports->ports[slot].sysfs;
-
-		if (port->driver == DRIVER_HFI2 && strcmp(port->uverbs, uverbs->unit) == 0)
-			set |= PORTSET_OF(slot);
-	}
-	return set;
-}
-
-static bool was_without_ports(const struct node_map *map, const struct device_file *file,
-			      const struct listing *all)
-{
-	const struct edition_rules *old = map->rules;
-
-	for (int i = 0; old && old->edition == all->edition && i < old->rules.file_count; i++)
-		if (old->files[i].inode == file->inode)
-			return !old->files[i].ports;
-	return false;
-}
-
-/* Once for each file, and again after a reload. */
-static void warn_of_unmatched(const struct node_map *map, const struct rules *rules,
-			      const struct listing *all)
-{
-	for (int i = 0; i < rules->file_count; i++) {
-		const struct device_file *file = &rules->files[i];
-
-		if ((file->kind == FILE_HFI1 || file->kind == FILE_QIB) &&
-		    !device_of(map, file, all) && !was_without_ports(map, file, all))
-			log_warning(
-				"%s matches no RDMA device, so no outage will stop its ranks; if "
-				"the device was renamed, set [ports] units = %s=NAME",
-				file->path, file->unit);
-	}
+	if (reloaded || !json_equal(unmatched, map->unmatched))
+		json_array_foreach(unmatched, i, sentence)
+			log_warning("%s", json_string_value(sentence));
+	json_decref(map->unmatched);
+	map->unmatched = unmatched;
 }
 
 static bool same_rules(const struct edition_rules *a, const struct edition_rules *b)
@@ -153,21 +140,22 @@ int node_map_update(struct node_map *map, struct edition *edition, const struct 
 	AUTO_FREE struct device_file *files = NULL;
 	int file_count = device_files_list(&files);
 	struct edition_rules *new;
-	const struct listing all = { ports, port_count, edition };
+	AUTO_FREE char(*units)[DEVICE_NAME_SIZE] = calloc(port_count + 1, sizeof(*units));
+	struct listing all = { ports, units, port_count };
 	int r;
 
-	if (file_count < 0)
-		return file_count;
+	if (file_count < 0 || !units)
+		return units ? file_count : -ENOMEM;
 	new = calloc(1, sizeof(*new) + file_count * sizeof(*files));
 	if (!new)
 		return -ENOMEM;
 	new->edition = edition;
 	new->rules = (struct rules){ new->files, file_count, .settings = edition->settings };
-	for (int i = 0; i < file_count; i++) {
+	for (int i = 0; i < file_count; i++)
 		memcpy(&new->files[i], &files[i], sizeof(*files));
-		new->files[i].ports = files[i].kind == FILE_UVERBS ? hfi2_ports_of(map, &files[i])
-								   : ports_of(map, &files[i], &all);
-	}
+	name_units(map->ports, &edition->settings->units, &all);
+	take_unmatched(map, map_files(map->ports, &all, &new->rules),
+		       !map->rules || map->rules->edition != edition);
 	portset_foreach(slot, map->ports->watched) {
 		new->rules.ports[slot] = map->ports->ports[slot].sysfs.name;
 		new->inodes[slot] = map->ports->ports[slot].sysfs.inode;
@@ -177,7 +165,6 @@ int node_map_update(struct node_map *map, struct edition *edition, const struct 
 		free(new);
 		return 0;
 	}
-	warn_of_unmatched(map, &new->rules, &all);
 	r = discover_set_rules(map->discover, &new->rules);
 	if (r < 0) {
 		free(new);

@@ -1,6 +1,7 @@
 /* Works out which ports each device file stands for, and gives discovery its rules. */
 #pragma once
 
+#include "common/json.h"
 #include "discover/discover.h"
 #include "ports/port-table.h"
 #include "runtime/reload.h"
@@ -9,7 +10,8 @@ struct node_map {
 	const struct port_table *ports;
 	struct discover *discover;
 	struct edition_rules *rules;
-	bool outdated; /* the core has forgotten a port, so its ranks must be told again */
+	json_t *unmatched; /* a sentence for each file that matches no device */
+	bool outdated;     /* the core has forgotten a port, so its ranks must be told again */
 };
 
 /* ports lists every port, ignored ones too. */

@@ -6,13 +6,54 @@
 
 #define BATCH_MAX 256
 
+/* The user's entry, which is made if need be. */
+static struct user_places *places_of(struct rank_table *t, uid_t uid)
+{
+	struct user_places *unused = NULL;
+
+	for (struct user_places *u = t->users; u < t->users + t->user_count; u++) {
+		if (u->uid == uid)
+			return u;
+		if (u->count == 0)
+			unused = u;
+	}
+	unused = unused ?: &t->users[t->user_count++];
+	unused->uid = uid;
+	return unused;
+}
+
+/* Counts the slot toward this process's user, or with NULL toward nobody. */
+static void count_place(struct rank_table *t, struct rank_slot *slot, const struct process *p)
+{
+	if (slot->pid)
+		places_of(t, slot->uid)->count--;
+	slot->pid = p ? p->pid : 0;
+	if (p)
+		places_of(t, slot->uid = p->findings.uid)->count++;
+}
+
+/* In a full table, whoever has the most places gives the last to a user who has fewer. */
+static void take_from_greediest(struct rank_table *t, uid_t uid)
+{
+	const struct user_places *own = places_of(t, uid), *most = own;
+
+	for (const struct user_places *u = t->users; u < t->users + t->user_count; u++)
+		if (u->count > most->count)
+			most = u;
+	for (unsigned slot = t->end; most->count > own->count + 1 && slot-- > 0;)
+		if (t->slots[slot].pid && t->slots[slot].uid == most->uid) {
+			discover_refuse(t->discover, t->slots[slot].pid);
+			return;
+		}
+}
+
 static void free_slot(struct rank_table *t, unsigned slot)
 {
-	t->slots[slot] = SLOT_FREE;
+	t->slots[slot].state = SLOT_FREE;
 	t->first_free = MIN(t->first_free, slot);
 	t->taken--;
 	t->full &= t->taken > t->limit - t->limit / 8;
-	while (t->end > 0 && t->slots[t->end - 1] == SLOT_FREE)
+	while (t->end > 0 && t->slots[t->end - 1].state == SLOT_FREE)
 		t->end--;
 }
 
@@ -54,7 +95,7 @@ static void queue(struct rank_table *t, const struct rank_change *change)
 
 static void take_slot(struct rank_table *t, unsigned slot)
 {
-	t->slots[slot] = SLOT_TAKEN;
+	t->slots[slot].state = SLOT_TAKEN;
 	t->end = MAX(t->end, slot + 1);
 	t->taken++;
 }
@@ -65,13 +106,17 @@ static int find_slot(struct rank_table *t, const struct process *p)
 		rank_table_flush(t);
 	if (t->taken >= t->limit) {
 		if (!t->full)
-			log_error("The limit of %u ranks is reached, so PID %d (UID %u) and any "
-				  "after it will not be stopped; psm-quiesce ps lists them",
-				  t->limit, p->pid, p->findings.uid);
+			log_error(
+				"The limit of %u ranks is reached, so some ranks of the users who "
+				"have the most will not be stopped; psm-quiesce ps lists them",
+				t->limit);
 		t->full = true;
-		return -1;
+		take_from_greediest(t, p->findings.uid);
+		rank_table_flush(t);
 	}
-	while (t->slots[t->first_free] != SLOT_FREE)
+	if (t->taken >= t->limit)
+		return -1;
+	while (t->slots[t->first_free].state != SLOT_FREE)
 		t->first_free++;
 	take_slot(t, t->first_free);
 	return (int)t->first_free;
@@ -91,6 +136,7 @@ bool rank_table_add(struct rank_table *t, struct process *p)
 	if (p->slot < 0 && (p->slot = find_slot(t, p)) < 0)
 		return false;
 	change.slot = p->slot;
+	count_place(t, &t->slots[p->slot], p);
 	change.place.job = MAX(jobs_index(t->jobs, f->job, clock_now_usec()), 0);
 	/* Until the batch has been counted, this keeps the index from going to another job. */
 	t->jobs->ranks[change.place.job].count++;
@@ -104,6 +150,7 @@ void rank_table_remove(struct rank_table *t, const struct process *p)
 {
 	/* A job counts as in use for a while yet, as transitions of its last rank may follow. */
 	jobs_index(t->jobs, p->findings.job, clock_now_usec());
+	count_place(t, &t->slots[p->slot], NULL);
 	queue(t, &(struct rank_change){ RANK_REMOVE, p->slot, .handle = p->handle });
 }
 
@@ -111,7 +158,7 @@ void rank_table_adopt(struct rank_table *t, unsigned slot, int handle)
 {
 	struct ledger_rank entry = t->ledger->ranks[slot];
 
-	t->slots[slot] = SLOT_TAKEN;
+	t->slots[slot].state = SLOT_TAKEN;
 	if (handle == -ESRCH) {
 		free_slot(t, slot);
 		return;
@@ -146,7 +193,7 @@ unsigned rank_table_inherit(struct rank_table *t)
 		take_slot(t, slot);
 		if (proc_stat_may_block(entry.pid) &&
 		    discover_adopt_later(t->discover, entry.pid, (int)slot)) {
-			t->slots[slot] = SLOT_PUT_OFF;
+			t->slots[slot].state = SLOT_PUT_OFF;
 			held += entry.held != 0;
 			continue;
 		}
@@ -160,7 +207,7 @@ unsigned rank_table_inherit(struct rank_table *t)
 void rank_table_abandon(struct rank_table *t)
 {
 	for (unsigned slot = 0; slot < t->end; slot++)
-		if (t->slots[slot] == SLOT_PUT_OFF && t->ledger->ranks[slot].held)
+		if (t->slots[slot].state == SLOT_PUT_OFF && t->ledger->ranks[slot].held)
 			rank_table_adopt(t, slot, signaller_pin(t->signaller, slot));
 }
 
@@ -168,7 +215,8 @@ int rank_table_init(struct rank_table *t, sd_event *loop)
 {
 	t->slots = calloc(RANKS_MAX, sizeof(*t->slots));
 	t->changes = calloc(BATCH_MAX, sizeof(*t->changes));
-	if (!t->slots || !t->changes)
+	t->users = calloc(RANKS_MAX + 1, sizeof(*t->users));
+	if (!t->slots || !t->users || !t->changes)
 		return -ENOMEM;
 	return timer_new(loop, &t->flush_timer, on_flush_timer, t);
 }

@@ -6,10 +6,19 @@
 #include "records/jobs.h"
 #include "signaller/signaller.h"
 
-enum rank_slot {
-	SLOT_FREE,
-	SLOT_TAKEN,
-	SLOT_PUT_OFF, /* by rank_table_inherit() */
+struct rank_slot {
+	enum {
+		SLOT_FREE,
+		SLOT_TAKEN,
+		SLOT_PUT_OFF, /* by rank_table_inherit() */
+	} state;
+	pid_t pid; /* 0 until it counts toward its user's places */
+	uid_t uid;
+};
+
+struct user_places {
+	uid_t uid;
+	unsigned count;
 };
 
 struct rank_table {
@@ -21,9 +30,11 @@ struct rank_table {
 	void *data;
 	unsigned limit;
 
-	enum rank_slot *slots; /* RANKS_MAX of them */
+	struct rank_slot *slots; /* RANKS_MAX of them */
 	unsigned end, first_free, taken;
 	bool full; /* has refused a rank, and has had little room since */
+	struct user_places *users;
+	unsigned user_count;
 	struct rank_change *changes;
 	size_t change_count;
 	sd_event_source *flush_timer;

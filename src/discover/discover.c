@@ -116,6 +116,11 @@ bool discover_adopt_later(struct discover *d, pid_t pid, int slot)
 	return tracker_adopt_later(d->tracker, pid, slot);
 }
 
+void discover_refuse(struct discover *d, pid_t pid)
+{
+	tracker_refuse(d->tracker, pid);
+}
+
 void discover_review(struct discover *d)
 {
 	tracker_report_again(d->tracker);

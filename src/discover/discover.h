@@ -27,6 +27,9 @@ int discover_adopt(struct discover *d, pid_t pid, uint64_t start_ticks, int hand
  */
 bool discover_adopt_later(struct discover *d, pid_t pid, int slot);
 
+/* Takes a rank's place away, to give it to another. The rank hook may call this. */
+void discover_refuse(struct discover *d, pid_t pid);
+
 /* Searches, and reports every rank again, changed or not. */
 void discover_review(struct discover *d);
 

@@ -439,6 +439,14 @@ void tracker_unsettle(struct tracker *t)
 		e->reopened = true;
 }
 
+void tracker_refuse(struct tracker *t, pid_t pid)
+{
+	struct tracked *e = process_table_get(&t->table, pid);
+
+	if (e)
+		process_table_demote(&t->table, e, VERDICT_OVER_LIMIT);
+}
+
 void tracker_foreach(const struct tracker *t, process_visitor *visit, void *data)
 {
 	process_table_foreach(&t->table, visit, data);

@@ -13,6 +13,7 @@ int tracker_new(sd_event *loop, struct workers *workers, const struct discover_h
 int tracker_set_rules(struct tracker *t, struct rules *rules);
 int tracker_adopt(struct tracker *t, pid_t pid, uint64_t start_ticks, int handle, int slot);
 bool tracker_adopt_later(struct tracker *t, pid_t pid, int slot);
+void tracker_refuse(struct tracker *t, pid_t pid);
 /* visit may call tracker_visit() for the process that it is given. */
 void tracker_foreach(const struct tracker *t, process_visitor *visit, void *data);
 

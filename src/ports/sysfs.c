@@ -1,6 +1,7 @@
 #include "ports/sysfs.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -128,6 +129,27 @@ int sysfs_list_ports(struct sysfs_port **out)
 		qsort(list.ports, list.count, sizeof(*list.ports), compare_ports);
 	*out = list.ports;
 	return list.count;
+}
+
+bool sysfs_kernel_name(const char *device, char name[static DEVICE_NAME_SIZE])
+{
+	AUTO_CLOSEDIR DIR *interrupts = NULL;
+	char path[PATH_MAX], action[DEVICE_NAME_SIZE];
+	struct dirent *entry;
+
+	snprintf(path, sizeof(path), DEVICES "/%s/device/msi_irqs", device);
+	open_listing(path, &interrupts);
+	while (interrupts && (entry = readdir(interrupts))) {
+		snprintf(path, sizeof(path), "/sys/kernel/irq/%s/actions", entry->d_name);
+		file_read_line(AT_FDCWD, path, action, sizeof(action));
+		action[strcspn(action, " ,")] = '\0';
+		if (fnmatch("hfi1_[0-9]*", action, 0) == 0 ||
+		    fnmatch("ib_qib[0-9]*", action, 0) == 0) {
+			snprintf(name, DEVICE_NAME_SIZE, "%s", strstr(action, "qib") ?: action);
+			return true;
+		}
+	}
+	return false;
 }
 
 int sysfs_open(const struct portname *port, const char *file)

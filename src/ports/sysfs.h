@@ -27,6 +27,12 @@ struct sysfs_port {
  */
 int sysfs_list_ports(struct sysfs_port **out);
 
+/*
+ * The name that the kernel gave a renamed hfi1 or qib device, such as "hfi1_0". Its interrupts keep
+ * the unit's number in their names. Returns false if they do not show it.
+ */
+bool sysfs_kernel_name(const char *device, char name[static DEVICE_NAME_SIZE]);
+
 /* Opens one of a port's files. The descriptor outlasts a rename. */
 int sysfs_open(const struct portname *port, const char *file);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "discover/job.h"
+
 #define IDLE_JOBS_MAX 256 /* of each worth */
 /* Transitions of a job's last ranks may be on their way for this long. */
 #define SETTLE_USEC (10 * USEC_PER_SEC)
@@ -34,6 +36,11 @@ int jobs_find(const struct jobs *jobs, const char *id)
 		if (strcmp(job->id, id) == 0 || strcmp(job->sluid, id) == 0)
 			return (int)i;
 	}
+	/* A job is entered under whichever spelling came first: a hook's or its cgroup's. */
+	for (unsigned i = 1; i < jobs->end; i++)
+		if (job_id_matches(id, jobs->table[i]->id) ||
+		    job_id_matches(jobs->table[i]->id, id))
+			return (int)i;
 	return -1;
 }
 

@@ -3,6 +3,6 @@ liveness = declare_dependency(
   link_with: static_library('liveness', 'liveness.c', dependencies: common))
 
 records = declare_dependency(
-  dependencies: [liveness, ports, jansson],
+  dependencies: [discover, liveness, ports, jansson],
   link_with: static_library('records', 'accounts.c', 'events.c', 'health.c', 'history.c', 'jobs.c',
                             'metrics.c', 'moves.c', 'store.c', dependencies: [ports, jansson]))

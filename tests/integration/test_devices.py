@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -205,3 +206,46 @@ def test_promise_8_last_close_of_a_shared_descriptor_frees_the_device(
     if child:
         child.kill()
     until(lambda: not hfi.is_open() and not node.ranks(), "the device to be closed")
+
+def test_renamed_devices_are_told_apart_by_their_interrupts(node: Node) -> None:
+    first, second = node.fabric.add("opap9s0"), node.fabric.add("opap2s0", node="/dev/hfi1_1")
+    subprocess.run(["mount", "-t", "tmpfs", "none", "/sys/kernel"], check=True)
+    node.mounts.append(Path("/sys/kernel"))
+    for irq, device, action in (40, first, "hfi1_0"), (41, second, "hfi1_1 sdma0"), (42, second, ""):
+        for file in device.path / f"device/msi_irqs/{irq}", Path(f"/sys/kernel/irq/{irq}/actions"):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(f"{action}\n")
+    node.start()
+    ranks = node.rank(first.node), node.rank(second.node)
+    assert [node.processes()[r.pid]["ports"] for r in ranks] == [["opap9s0:1"], ["opap2s0:1"]]
+
+
+def test_renamed_devices_that_cannot_be_told_apart_are_all_waited_for(node: Node) -> None:
+    first, second = node.fabric.add("opap1s0"), node.fabric.add("opap2s0", node="/dev/hfi1_1")
+    named = node.fabric.add("hfi1_2", node="/dev/hfi1_2")
+    node.start()
+    rank, other, third = (node.rank(device.node) for device in (first, second, named))
+    first.down()
+    await_stop(rank, other)
+
+    node.configure("[ports]\nunits = hfi1_0=opap1s0")
+    node.ask("reload")
+    await_resume(other)
+    assert node.processes()[other.pid]["ports"] == ["opap2s0:1"]
+    assert rank.stopped() and third.untouched()
+
+
+def test_virtual_functions_give_way_to_ports_that_can_carry_jobs(node: Node) -> None:
+    functions = [
+        node.fabric.add(f"bnxt_re{n}", ("down",), node="", driver="bnxt_en").make_virtual()
+        for n in range(70)
+    ]
+    node.start()
+    hfi = node.fabric.add()
+    rank = node.rank()
+    hfi.down()
+    await_stop(rank)
+    assert "bnxt_re69:1" not in node.ports()
+    functions[69].set_state("active")
+    node.settle()
+    assert "bnxt_re69:1" in node.ports() and "more than the limit" not in node.daemon.output()

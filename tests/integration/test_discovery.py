@@ -253,22 +253,6 @@ def test_renamed_device_maps_if_it_is_its_drivers_only_one(node: Node) -> None:
     await_stop(rank)
 
 
-def test_two_renamed_devices_need_units(node: Node) -> None:
-    first = node.fabric.add("opap1s0")
-    node.fabric.add("opap2s0", node="/dev/hfi1_1")
-    node.start()
-    node.logged("units = hfi1_0=NAME")
-    rank, other = node.rank("/dev/hfi1_0"), node.rank("/dev/hfi1_1")
-    first.down()
-    node.settle()
-    assert rank.untouched()
-
-    node.configure("[ports]\nunits = hfi1_0=opap1s0, hfi1_1=opap2s0", interval="1h")
-    node.ask("reload")
-    await_stop(rank)
-    assert other.untouched()
-
-
 def verbs_user(node: Node, devices: list[Device], *maps: str) -> Puppet:
     """Opens every device, as libfabric does."""
     puppet = Puppet(node)

@@ -66,10 +66,14 @@ def test_forking_past_the_rank_limit(node: Node, hfi: Device) -> None:
     listed = node.processes()
     refused = [p for p in listed.values() if "over the limit" in (p["reason"] or "")]
     assert len(refused) == len(children) + 2 - 512
+    hfi.up()
+    latecomer = node.rank(user=2002)
+    hfi.down()
+    await_stop(victim, latecomer)
     assert "Too many open files" not in node.daemon.output()
     assert node.daemon.output().count("The limit of") == 1
     hfi.up()
-    await_resume(victim, *children)
+    await_resume(victim, latecomer, *children)
 
     for child in children:
         child.kill()

@@ -1,5 +1,5 @@
 core_rig = declare_dependency(sources: files('core-rig.c'), dependencies: [core, kernel_model])
-records_rig = declare_dependency(sources: files('records-rig.c'), dependencies: [discover, records])
+records_rig = declare_dependency(sources: files('records-rig.c'), dependencies: records)
 
 foreach name, deps : {
   'accounts': [records_rig],
