@@ -1,14 +1,16 @@
 #include "routes/check.h"
 
+#include "routes/explore.h"
 #include "routes/formats/alloc.h"
 #include "routes/formats/topology.h"
 #include "routes/lmc.h"
 
 const struct role_text check_roles[ROLE_COUNT] = {
-	[ROLE_TOPOLOGY] = { "topology", "topology", "a subnet list or of ibnetdiscover's output",
-			    "Reading the topology", 's' },
+	[ROLE_TOPOLOGY] = { "topology", "topology", TOPOLOGY_CONTENT, "Reading the topology", 's' },
 	[ROLE_UNICAST] = { "unicast", "unicast", "a unicast table", "Reading the unicast tables",
 			   'f' },
+	[ROLE_ADAPTIVE] = { "adaptive", "adaptive", ADAPTIVE_CONTENT,
+			    "Reading the adaptive routing tables", 0 },
 	[ROLE_MULTICAST] = { "multicast", "multicast", "a multicast table",
 			     "Reading the multicast tables", 'm' },
 	[ROLE_PATH_SLS] = { "path_sls", "path SLs", "a file of path SLs", "Reading the path SLs",
@@ -18,15 +20,28 @@ const struct role_text check_roles[ROLE_COUNT] = {
 			   "Reading the second set of tables", 0 },
 };
 
+/* A .far file has the static tables too, so it serves wherever they are wanted. */
+static int read_tables(struct unicast *u, struct adaptive *a, const struct fabric *f,
+		       struct input *in)
+{
+	int far = input_opens_with(in, ADAPTIVE_OPENING);
+
+	if (far < 0)
+		return far;
+	return far ? adaptive_read(a, u, f, in) : unicast_read(u, f, in);
+}
+
 static int compare_with(struct check *c, struct input *in)
 {
 	struct unicast second = { .accept_strangers = true };
-	int r = unicast_read(&second, &c->routing.fabric, in);
+	struct adaptive unused = { 0 };
+	int r = read_tables(&second, &unused, &c->routing.fabric, in);
 
 	if (r == 0)
 		c->difference_count = compare_tables(&c->routing.fabric, &c->routing.unicast,
 						     &second, &c->differences);
 	unicast_free(&second);
+	adaptive_free(&unused);
 	return r;
 }
 
@@ -36,10 +51,15 @@ static int parse(struct check *c, enum role role, struct input *in)
 
 	switch (role) {
 	case ROLE_TOPOLOGY:
-		in->flaw = REMARK_ERROR;
 		return topology_read(&r->fabric, in);
 	case ROLE_UNICAST:
-		return unicast_read(&r->unicast, &r->fabric, in);
+		return read_tables(&r->unicast, &r->adaptive, &r->fabric, in);
+	case ROLE_ADAPTIVE:
+		if (r->adaptive.tables)
+			return remarks_error(
+				&c->remarks, in->name,
+				"the unicast tables are from a .far file already; give only one");
+		return adaptive_read(&r->adaptive, &r->unicast, &r->fabric, in);
 	case ROLE_MULTICAST:
 		if (!c->with_multicast)
 			in->flaw = REMARK_NOTE;
@@ -72,12 +92,24 @@ static int read_dump(struct check *c, enum role role)
 
 	input_begin(&in);
 	r = parse(c, role, &in);
-	if (r == 0 && in.unterminated && !in.cut)
+	if (r == 0 && in.unterminated && !in.cut && !in.stray_line)
 		input_remark(
 			&in, REMARK_NOTE,
 			"the last line has no newline; the file may have been cut short there");
 	input_end(&in);
 	return r;
+}
+
+/* From Switch-IB on, NVIDIA's switches can, and its subnet manager has them do so by default. */
+static bool can_route_adaptively(const struct fabric *f)
+{
+	static const unsigned devices[] = { 0xcb20, 0xcf08, 0xd2f0, 0xd2f2, 0xd2f4 };
+
+	for (size_t i = 0; i < f->switch_count; i++)
+		for (size_t d = 0; d < ARRAY_SIZE(devices); d++)
+			if (f->switches[i]->device == devices[d])
+				return true;
+	return false;
 }
 
 static void note_assumptions(struct check *c)
@@ -94,41 +126,96 @@ static void note_assumptions(struct check *c)
 	if (c->with_multicast && !c->groups)
 		remarks_note(&c->remarks, "there is no multicast group to check; OpenSM's file is "
 					  "empty until a port joins one, and before each rewrite");
-	if (!c->tally.routes)
+	if (!c->graph.cycle && !c->routing.adaptive.tables &&
+	    can_route_adaptively(&c->routing.fabric))
 		remarks_note(
 			&c->remarks,
-			"the topology has fewer than two endpoints, so there is no route to check");
+			"only the static routes were checked. If these switches also pick "
+			"ports by load, run ibdiagnet -r and check the directory that it writes");
 }
 
-int check_run(struct check *c)
+/* Looks for a cycle, and follows the routes again to find those that cause it. */
+static void find_loop(struct check *c)
+{
+	const struct routing *r = &c->routing;
+
+	if (c->graph.cycle || !graph_find_cycle(&c->graph))
+		return;
+	trace_unicast(r, &c->traffic, &c->graph, NULL);
+	if (c->graph.unexplained && c->with_multicast)
+		trace_multicast(r, &c->graph, NULL);
+	if (c->graph.unexplained)
+		explore(r, &c->traffic, c->tally.lid_broken, &c->graph, NULL);
+}
+
+/* The static routes come first, so that a certain loop is never reported as a possible one. */
+static void follow_routes(struct check *c)
+{
+	const struct routing *r = &c->routing;
+
+	traffic_init(&c->traffic, r);
+	graph_init(&c->graph, &r->fabric);
+	trace_unicast(r, &c->traffic, &c->graph, &c->tally);
+	if (c->with_multicast)
+		c->groups = trace_multicast(r, &c->graph, &c->remarks);
+	find_loop(c);
+	if (r->adaptive.switches_in_use) {
+		explore(r, &c->traffic, c->tally.lid_broken, &c->graph, &c->remarks);
+		find_loop(c);
+	}
+	c->dependencies = c->graph.edge_count;
+}
+
+static enum verdict worst_found(const struct check *c)
+{
+	if (c->tally.broken || remarks_find(&c->remarks, REMARK_DAMAGE))
+		return VERDICT_BROKEN;
+	if (c->graph.cycle)
+		return VERDICT_LOOP;
+	return c->difference_count ? VERDICT_DIFFERS : VERDICT_CLEAN;
+}
+
+static int reach_verdict(struct check *c)
 {
 	struct routing *r = &c->routing;
+	bool narrowed = false;
 
 	for (size_t role = 0; role < ROLE_COUNT; role++)
 		if (c->dumps[role].file && read_dump(c, role) < 0)
 			return -EINVAL;
-	c->lmc = lmc_settle(&r->fabric, &r->unicast, c->lmc, &c->remarks);
-	if (c->lmc < 0)
+	c->lmc = lmc_settle(&r->fabric, &r->unicast, c->lmc, &narrowed, &c->remarks);
+	if (c->lmc < 0 || unowned_find(&c->unowned, r, c->lmc, &c->remarks) < 0)
 		return -EINVAL;
-
-	graph_init(&c->graph, &r->fabric);
-	trace_unicast(r, &c->graph, &c->tally);
-	if (c->with_multicast)
-		c->groups = trace_multicast(r, &c->graph, &c->remarks);
-	if (graph_find_cycle(&c->graph)) {
-		trace_unicast(r, &c->graph, NULL);
-		if (c->graph.unexplained)
-			trace_multicast(r, &c->graph, NULL);
-	}
+	follow_routes(c);
+	if (!c->tally.routes)
+		return remarks_error(
+			&c->remarks, c->dumps[ROLE_TOPOLOGY].name,
+			"nothing was checked: the topology has fewer than two host ports with "
+			"a link. Was it captured on a host whose own link is down?");
 	note_assumptions(c);
+	c->verdict = worst_found(c);
 
-	if (c->tally.broken || remarks_find(&c->remarks, REMARK_DAMAGE))
-		c->verdict = VERDICT_BROKEN;
-	else if (c->graph.cycle)
-		c->verdict = VERDICT_LOOP;
-	else
-		c->verdict = c->difference_count ? VERDICT_DIFFERS : VERDICT_CLEAN;
-	return 0;
+	/* A loop is real whatever else is missing, and nothing in the tables hints that anything
+	 * is. */
+	if (c->verdict == VERDICT_LOOP && !c->unowned.count)
+		remarks_reclass(&c->remarks, REMARK_GAP, REMARK_NOTE);
+	if (remarks_find(&c->remarks, REMARK_GAP))
+		return -EINVAL;
+	if (c->verdict == VERDICT_BROKEN || c->verdict == VERDICT_LOOP)
+		return 0;
+	/* The LIDs that a low -l leaves without an owner were left out on purpose. */
+	if (narrowed && !c->unowned.edge)
+		return 0;
+	return unowned_rule_out(&c->unowned, r, &c->traffic, &c->graph, &c->remarks);
+}
+
+int check_run(struct check *c)
+{
+	int r = reach_verdict(c);
+
+	/* A gap comes before any error that followed from it, and so is the cause that is given. */
+	remarks_reclass(&c->remarks, REMARK_GAP, REMARK_ERROR);
+	return r;
 }
 
 void check_free(struct check *c)
@@ -139,11 +226,9 @@ void check_free(struct check *c)
 	}
 	remarks_free(&c->remarks);
 	graph_free(&c->graph);
-	free(c->tally.faults);
+	tally_free(&c->tally);
+	traffic_free(&c->traffic);
+	unowned_free(&c->unowned);
 	free(c->differences);
-	unicast_free(&c->routing.unicast);
-	multicast_free(&c->routing.multicast);
-	path_sls_free(&c->routing.sls);
-	sl2vl_free(&c->routing.sl2vl);
-	fabric_free(&c->routing.fabric);
+	routing_free(&c->routing);
 }

@@ -3,11 +3,13 @@
 
 #include "routes/compare.h"
 #include "routes/trace.h"
+#include "routes/unowned.h"
 
 /* In the order in which they are read. */
 enum role {
 	ROLE_TOPOLOGY,
 	ROLE_UNICAST,
+	ROLE_ADAPTIVE,
 	ROLE_MULTICAST,
 	ROLE_PATH_SLS,
 	ROLE_SL2VL,
@@ -45,8 +47,11 @@ struct check {
 
 	struct remarks remarks;
 	struct routing routing;
+	struct traffic traffic;
+	struct unowned unowned;
 	struct graph graph;
 	struct tally tally;
+	uint64_t dependencies;
 	unsigned groups;
 	struct difference *differences;
 	size_t difference_count;

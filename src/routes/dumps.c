@@ -7,12 +7,14 @@
 #include "routes/formats/alloc.h"
 
 /* In order of preference. */
-static const char *const usual_names[ROLE_COUNT][8] = {
+static const char *const usual_names[ROLE_COUNT][9] = {
 	[ROLE_TOPOLOGY] = { "opensm-subnet.lst", "ibdiagnet2.lst", "ibdiagnet.lst",
 			    "osm-subnet.lst", "subnet.lst", "ibnetdiscover.out",
-			    "ibnetdiscover-p.out" },
+			    "ibnetdiscover-p.out", "ibdiagnet2.ibnetdiscover" },
 	[ROLE_UNICAST] = { "opensm.fdbs", "opensm-lfts.dump", "ibdiagnet2.fdbs", "ibdiagnet.fdbs",
-			   "osm.fdbs", "dump_fts.out", "ibroute.out" },
+			   "osm.fdbs", "dump_fts.out", "ibroute.out", "ibdiagnet2.far" },
+	/* The second is an older layout, which is refused unless it lists no switch. */
+	[ROLE_ADAPTIVE] = { "ibdiagnet2.far", "ibdiagnet2.ar" },
 	[ROLE_MULTICAST] = { "opensm.mcfdbs", "ibdiagnet2.mcfdbs", "ibdiagnet.mcfdbs", "osm.mcfdbs",
 			     "dump_fts-M.out" },
 	[ROLE_PATH_SLS] = { "opensm-path-records.dump", "path-records.dump", "ibdiagnet2.psl",
@@ -20,11 +22,57 @@ static const char *const usual_names[ROLE_COUNT][8] = {
 	[ROLE_SL2VL] = { "opensm-sl2vl.dump", "ibdiagnet2.slvl", "ibdiagnet.slvl" },
 };
 
+/* How to have each tool write what is missing, for a directory that holds files of that tool. */
+static const struct maker {
+	const char *prefix; /* of the files that show it */
+	const char *names;  /* the prefix of its tables */
+	const char *advice[ROLE_COUNT];
+} makers[] = {
+	{ "ibdiagnet2.",
+	  "ibdiagnet2.",
+	  {
+		  [ROLE_TOPOLOGY] = "Run ibdiagnet -r again, with its lst output enabled",
+		  [ROLE_UNICAST] =
+			  "Run ibdiagnet -r --enable_output fdbs, or save the output of dump_fts",
+		  [ROLE_MULTICAST] = "Run ibdiagnet -r --enable_output mcfdbs, or save the output "
+				     "of dump_fts -M",
+	  } },
+	{ "ibdiagnet.",
+	  "ibdiagnet.",
+	  {
+		  [ROLE_TOPOLOGY] = "Run ibdiagnet -r again",
+		  [ROLE_UNICAST] = "Run ibdiagnet -r, or save the output of dump_fts",
+		  [ROLE_MULTICAST] = "Run ibdiagnet -r, or save the output of dump_fts -M",
+	  } },
+	{ "ibnetdiscover",
+	  "dump_fts",
+	  {
+		  [ROLE_TOPOLOGY] = "Run ibnetdiscover >ibnetdiscover.out 2>&1",
+		  [ROLE_UNICAST] = "Run dump_fts >dump_fts.out 2>&1",
+		  [ROLE_MULTICAST] = "Run dump_fts -M >dump_fts-M.out 2>&1",
+	  } },
+	{ NULL,
+	  "opensm",
+	  {
+		  [ROLE_TOPOLOGY] = "OpenSM writes it after each full sweep; elsewhere, save the "
+				    "output of ibnetdiscover",
+		  [ROLE_UNICAST] =
+			  "OpenSM writes it only with -D 0x43; the output of dump_fts serves too",
+		  [ROLE_MULTICAST] = "OpenSM writes it only with -D 0x43; the output of dump_fts "
+				     "-M serves too",
+	  } },
+};
+
 char *dumps_escape(const char *path)
 {
 	size_t length = strlen(path), size = TEXT_ESCAPED_SIZE(length);
 
 	return text_escape(must(malloc(size)), size, path, length);
+}
+
+static bool has_suffix(const char *name, const char *suffix)
+{
+	return scan_ends(&(struct scan){ name, name + strlen(name) }, suffix);
 }
 
 /* The role's file in the directory, or NULL. Passing over another tool's is noted, given remarks.
@@ -46,7 +94,8 @@ static char *find(const char *directory, enum role role, struct remarks *remarks
 			found = path;
 			chosen = *name;
 		} else {
-			if (remarks && role == ROLE_UNICAST && strncmp(*name, "opensm", 6) != 0)
+			if (remarks && role == ROLE_UNICAST && strncmp(*name, "opensm", 6) != 0 &&
+			    !has_suffix(*name, ".far"))
 				remarks_note(remarks,
 					     "the tables in %s were checked, and not those in %s; "
 					     "-f chooses, and --against compares",
@@ -98,24 +147,71 @@ static int open_dump(struct check *c, struct dump_request *request, enum role ro
 			     dump->name);
 	if (dump->age_usec > request->max_age_usec)
 		return remarks_error(
-			&c->remarks, dump->name,
-			"its age, %s, is over --max-age %s; OpenSM keeps its old dumps after a "
-			"failed sweep",
+			&c->remarks, dump->name, "its age, %s, is over --max-age %s; %s",
 			timespan_format(age, dump->age_usec / USEC_PER_SEC * USEC_PER_SEC),
-			timespan_format(limit, request->max_age_usec));
+			timespan_format(limit, request->max_age_usec),
+			strstr(basename(path), "osm") || strstr(basename(path), "opensm")
+				? "OpenSM keeps its old dumps after a failed sweep"
+				: "capture it again");
 	return 0;
+}
+
+/* OpenSM, if the directory has its topology or no other tool's files. */
+static const struct maker *maker_of(const char *directory)
+{
+	const struct maker *opensm = &makers[ARRAY_SIZE(makers) - 1], *best = opensm;
+	AUTO_CLOSEDIR DIR *dir = opendir(directory);
+
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		if (!strcmp(entry->d_name, usual_names[ROLE_TOPOLOGY][0]))
+			return opensm;
+		for (const struct maker *m = makers; m < best; m++)
+			if (!strncmp(entry->d_name, m->prefix, strlen(m->prefix)))
+				best = m;
+	}
+	return best;
+}
+
+static const char *name_from(const struct maker *maker, enum role role)
+{
+	for (const char *const *name = usual_names[role]; *name; name++)
+		if (!strncmp(*name, maker->names, strlen(maker->names)))
+			return *name;
+	return usual_names[role][0];
 }
 
 static int fail_missing(struct check *c, const char *directory, enum role role)
 {
 	AUTO_FREE char *name = dumps_escape(directory);
+	const struct maker *maker = maker_of(directory);
 
 	if (access(directory, F_OK) < 0)
 		return remarks_error(&c->remarks, NULL, "%s: %s", name, strerror(errno));
 	return remarks_error(&c->remarks, NULL,
-			     "%s has no %s or other %s file; name one with -%c%s", name,
-			     usual_names[role][0], check_roles[role].label, check_roles[role].flag,
-			     role == ROLE_TOPOLOGY ? "" : ". OpenSM writes it only with -D 0x43");
+			     "%s has no %s or other %s file. %s. -%c names a file", name,
+			     name_from(maker, role), check_roles[role].label, maker->advice[role],
+			     check_roles[role].flag);
+}
+
+/* ibdiagnet2 writes NAME.far beside NAME.fdbs, whose routes are then only some of those in use. */
+static char *find_adaptive(const struct dump_request *request, const char *directory,
+			   const char *unicast)
+{
+	char *path;
+
+	if (has_suffix(unicast, ".far"))
+		return NULL;
+	if (has_suffix(unicast, ".fdbs")) {
+		if (asprintf(&path, "%.*s.far", (int)(strlen(unicast) - strlen(".fdbs")), unicast) <
+		    0)
+			out_of_memory();
+		if (access(path, F_OK) == 0 || errno != ENOENT)
+			return path;
+		free(path);
+	}
+	return request->directory || !request->paths[ROLE_UNICAST]
+		       ? find(directory, ROLE_ADAPTIVE, NULL)
+		       : NULL;
 }
 
 int dumps_open(struct check *c, struct dump_request *request)
@@ -124,6 +220,7 @@ int dumps_open(struct check *c, struct dump_request *request)
 	/* A command line that names its files must not pick up stray SLs from /var/log. */
 	bool seek_lanes = request->directory ||
 			  (!request->paths[ROLE_TOPOLOGY] && !request->paths[ROLE_UNICAST]);
+	AUTO_FREE char *adaptive = NULL;
 
 	for (size_t role = 0; role < ROLE_COUNT; role++) {
 		bool needed = role == ROLE_TOPOLOGY || role == ROLE_UNICAST ||
@@ -131,7 +228,9 @@ int dumps_open(struct check *c, struct dump_request *request)
 		const char *path = request->paths[role];
 		AUTO_FREE char *found = NULL;
 
-		if (!path && (needed || (seek_lanes && role != ROLE_MULTICAST)))
+		if (!path && role == ROLE_ADAPTIVE)
+			path = adaptive;
+		else if (!path && (needed || (seek_lanes && role != ROLE_MULTICAST)))
 			found = find(directory, role,
 				     request->paths[ROLE_AGAINST] ? NULL : &c->remarks);
 		if (found)
@@ -140,6 +239,8 @@ int dumps_open(struct check *c, struct dump_request *request)
 			return fail_missing(c, directory, role);
 		if (path && open_dump(c, request, role, path) < 0)
 			return -EINVAL;
+		if (role == ROLE_UNICAST)
+			adaptive = find_adaptive(request, directory, path);
 	}
 	return 0;
 }

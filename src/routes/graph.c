@@ -68,13 +68,17 @@ void graph_add_new(struct graph *g, struct lane from, unsigned port, unsigned vl
 		g->edges_used += width;
 	}
 	g->edges[*start + port] |= 1U << vl;
-	g->edge_count += !g->cycle_length;
+	g->edge_count += !g->unexplained;
 
-	for (size_t i = 0; i < g->cycle_length; i++)
-		if (graph_vertex(g, g->cycle[i].lane) == graph_vertex(g, from)) {
+	for (size_t i = 0; g->unexplained && i < g->cycle_length; i++) {
+		struct lane to = g->cycle[(i + 1) % g->cycle_length].lane;
+
+		if (graph_vertex(g, g->cycle[i].lane) == graph_vertex(g, from) && to.vl == vl &&
+		    to.channel == next_switch(g, from)->first_port + port) {
 			g->cycle[i].witness = *w;
 			g->unexplained--;
 		}
+	}
 }
 
 /* The next vertex that the cursor's depends on, or NONE. */
@@ -179,4 +183,12 @@ bool graph_find_cycle(struct graph *g)
 	}
 	g->unexplained = g->cycle_length;
 	return true;
+}
+
+bool graph_cycle_is_adaptive(const struct graph *g)
+{
+	for (size_t i = 0; i < g->cycle_length; i++)
+		if (g->cycle[i].witness.chooser)
+			return true;
+	return false;
 }

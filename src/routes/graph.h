@@ -17,6 +17,9 @@ struct witness {
 	uint32_t source;      /* endpoint */
 	uint32_t destination; /* endpoint; NONE for multicast */
 	unsigned lid, sl;
+	/* The last switch that had to pick a port other than its static one, or NULL. */
+	const struct node *chooser;
+	unsigned group; /* from which it picked */
 };
 
 /* One lane of a cycle, with a packet that goes from it to the next. */
@@ -64,3 +67,6 @@ static inline void graph_add(struct graph *g, struct lane from, unsigned port, u
  * the cycle's edges are taken out, and adding all the routes again fills in their witnesses.
  */
 bool graph_find_cycle(struct graph *g);
+
+/* Whether some step of the cycle takes an adaptive choice. */
+bool graph_cycle_is_adaptive(const struct graph *g);

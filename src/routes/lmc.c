@@ -64,52 +64,17 @@ static void apply(struct fabric *f, const struct unicast *u, const bool *taken, 
 	for (size_t i = 0; i < f->endpoint_count; i++) {
 		const struct endpoint *e = &f->endpoints[i];
 		struct port *port = endpoint_port(e);
+		/* A switch or an aggregation node has more than one LID only if the tables show it.
+		 */
+		bool several = i < f->host_port_count ||
+			       (lmc && has_room(taken, port->lid, lmc) && shows_lmc(u, e, lmc));
 
-		/* A switch has more than one LID only with lmc_esp0, which its own table shows. */
-		port->lmc =
-			e->port || (lmc && has_room(taken, port->lid, lmc) && shows_lmc(u, e, lmc))
-				? lmc
-				: 0;
+		port->lmc = several ? lmc : 0;
 	}
 }
 
-/* Routes to a LID that nobody owns are not followed, and may be the sign of a partial topology. */
-static int check_unowned(const struct fabric *f, const struct unicast *u, struct remarks *remarks)
-{
-	AUTO_FREE bool *known = zeroed(LID_MAX + 1 + (1U << LMC_MAX), sizeof(bool));
-	unsigned count = 0, example = 0, size = 0;
-
-	for (size_t i = 0; i < f->endpoint_count; i++) {
-		const struct port *port = endpoint_port(&f->endpoints[i]);
-
-		if (port->lid)
-			memset(known + port->lid, true, 1U << port->lmc);
-	}
-	for (size_t i = 0; i < u->count; i++)
-		if (u->tables[i].size > size)
-			size = u->tables[i].size;
-	for (unsigned lid = 1; lid < size && lid <= LID_MAX; lid++)
-		for (size_t i = 0; i < u->count && !known[lid]; i++)
-			if (unicast_port(&u->tables[i], lid) != NO_PORT) {
-				known[lid] = true;
-				example = count++ ? example : lid;
-			}
-	/* Tools list every cable twice or every cable once, so a mix means that lines are missing.
-	 */
-	if (count && f->listed_twice && f->listed_once)
-		return remarks_error(remarks, NULL,
-				     "the topology seems cut short: it lists some cables from one "
-				     "end only, and no port for LID %u, which the tables route",
-				     example);
-	if (count)
-		remarks_note(remarks,
-			     "the tables route %u LID%s that no port in the topology owns, such as "
-			     "%u; those routes are not checked",
-			     count, count == 1 ? "" : "s", example);
-	return 0;
-}
-
-int lmc_settle(struct fabric *f, const struct unicast *u, int given, struct remarks *remarks)
+int lmc_settle(struct fabric *f, const struct unicast *u, int given, bool *narrowed,
+	       struct remarks *remarks)
 {
 	AUTO_FREE bool *taken = zeroed(f->lid_limit + 1, sizeof(bool));
 	unsigned lmc;
@@ -134,9 +99,10 @@ int lmc_settle(struct fabric *f, const struct unicast *u, int given, struct rema
 		if ((unsigned)given != lmc)
 			remarks_note(remarks, "-l %d is used, but the input shows LMC %u", given,
 				     lmc);
+		*narrowed = (unsigned)given < lmc;
 		lmc = given;
 	}
 	if (given >= 0 || !f->states_lmc)
 		apply(f, u, taken, lmc);
-	return check_unowned(f, u, remarks) < 0 ? -EINVAL : (int)lmc;
+	return (int)lmc;
 }

@@ -14,12 +14,13 @@ static const char usage[] =
 	"  DIR                 find the files here by their usual names\n"
 	"                      (default: $OSM_TMP_DIR, or /var/log)\n"
 	"  -s, --subnet FILE   topology: a .lst file, or ibnetdiscover's output\n"
-	"  -f, --fdb FILE      unicast tables: .fdbs, opensm-lfts.dump, dump_fts or ibroute\n"
+	"  -f, --fdb FILE      unicast tables: .fdbs, OpenSM's lfts, dump_fts, ibroute or .far\n"
+	"      --adaptive FILE adaptive routing: ibdiagnet2's .far\n"
 	"  -m, --mcfdb FILE    multicast tables: .mcfdbs, or dump_fts -M\n"
 	"  -c, --psl FILE      path SLs: .psl, or path records\n"
 	"  -d, --slvl FILE     SL2VL tables: opensm-sl2vl.dump, or .slvl\n"
 	"  -l, --lmc N         the LMC (default: recovered from the input)\n"
-	"  -a, --all           add routes from and to switches\n"
+	"  -a, --all           add routes from and to switches and aggregation nodes\n"
 	"  -M, --MFT           add multicast\n"
 	"      --against FILE  name the switches whose unicast tables differ in FILE\n"
 	"      --max-age SPAN  refuse files older than this, such as 5min\n"
@@ -32,6 +33,7 @@ static const char usage[] =
 
 enum {
 	OPT_AGAINST = 256,
+	OPT_ADAPTIVE,
 	OPT_MAX_AGE,
 	OPT_JSON,
 	OPT_DOT,
@@ -52,6 +54,7 @@ static const struct option long_options[] = {
 	{ "verbose", no_argument, NULL, 'v' },
 	{ "topo", required_argument, NULL, 't' },
 	{ "against", required_argument, NULL, OPT_AGAINST },
+	{ "adaptive", required_argument, NULL, OPT_ADAPTIVE },
 	{ "max-age", required_argument, NULL, OPT_MAX_AGE },
 	{ "json", no_argument, NULL, OPT_JSON },
 	{ "dot", required_argument, NULL, OPT_DOT },
@@ -77,6 +80,11 @@ static int set_path(struct check *c, struct options *o, enum role role)
 	return 0;
 }
 
+static void say_out_of_memory(void)
+{
+	report_json_out_of_memory(stdout);
+}
+
 static int take_option(struct check *c, struct options *o, int option)
 {
 	const char *cause;
@@ -87,6 +95,8 @@ static int take_option(struct check *c, struct options *o, int option)
 	switch (option) {
 	case OPT_AGAINST:
 		return set_path(c, o, ROLE_AGAINST);
+	case OPT_ADAPTIVE:
+		return set_path(c, o, ROLE_ADAPTIVE);
 	case 'l':
 		if (optarg[0] < '0' || optarg[0] > '0' + LMC_MAX || optarg[1])
 			return remarks_error(&c->remarks, NULL, "-l takes an LMC from 0 to %d",
@@ -116,6 +126,7 @@ static int take_option(struct check *c, struct options *o, int option)
 		return 0;
 	case OPT_JSON:
 		o->json = true;
+		alloc_last_words = say_out_of_memory;
 		return 0;
 	case OPT_DOT:
 		o->dot = optarg;
@@ -199,14 +210,14 @@ int main(int argc, char **argv)
 		const struct remark *error = remarks_find(&c.remarks, REMARK_ERROR);
 
 		fputs("psm-quiesce-routes: ", stderr);
-		report_remark(stderr, error);
+		remark_print(stderr, error);
 		if (o.json)
 			report_json_error(stdout, error);
-		status = EXIT_NO_VERDICT;
+		status = EXIT_NO_RESULT;
 	}
 	if (fflush(stdout) != 0 || ferror(stdout)) {
 		perror("psm-quiesce-routes: cannot write the report");
-		status = EXIT_NO_VERDICT;
+		status = EXIT_NO_RESULT;
 	}
 	check_free(&c);
 	return status;

@@ -1,7 +1,7 @@
 /*
  * Unicast, in one round for each destination LID. All the routes to a LID merge into a tree, so
  * each switch is resolved once for each SL, and a packet is followed only until it meets the track
- * of an earlier one. Sources that a switch cannot tell apart are followed as one.
+ * of an earlier one.
  */
 #include "routes/trace.h"
 
@@ -12,15 +12,6 @@
 typedef uint32_t fate_t;
 #define ARRIVES UINT32_MAX
 #define UNDECIDED (UINT32_MAX - 1)
-
-struct source {
-	const uint8_t *sls;  /* its row of path SLs */
-	uint32_t sw;         /* where its packets enter; NONE if it is cabled to another host */
-	uint32_t count;      /* endpoints that it stands for */
-	uint32_t members[2]; /* the second serves when the first is the destination */
-	uint16_t dropped;    /* SLs that never leave the host */
-	uint8_t in;
-};
 
 /* A switch in one round and on one SL. */
 struct hop {
@@ -45,10 +36,8 @@ struct tracer {
 	struct graph *graph;
 	struct tally tally;
 	struct forwarder *forwarders;
-	struct source *sources;
-	size_t source_count;
-	uint32_t *source_of; /* by endpoint */
-	struct hop *hops;    /* [SL][switch] */
+	const struct traffic *traffic;
+	struct hop *hops; /* [SL][switch] */
 	uint32_t *path;
 	uint32_t (*fault_of)[CAUSE_COUNT]; /* by first port: a fault's number plus one, or 0 */
 	uint32_t round;
@@ -231,18 +220,20 @@ static void count_broken(struct tracer *t, fate_t fate, uint32_t routes)
 	if (port != NO_PORT)
 		fault->ports[port / 8] |= 1U << port % 8;
 	t->tally.broken += routes;
+	t->tally.lid_broken[t->packet.lid] = true;
 }
 
 static void run_round(struct tracer *t, uint32_t destination, unsigned lid)
 {
-	const struct path_sls *paths = &t->routing->sls;
-	const struct source *own = &t->sources[t->source_of[destination]];
+	const struct source *sources = t->traffic->sources,
+			    *end = sources + t->traffic->source_count;
+	const struct source *own = &sources[t->traffic->source_of[destination]];
 
 	t->round++;
 	t->packet = (struct witness){ .destination = destination, .lid = lid };
-	for (const struct source *s = t->sources; s < t->sources + t->source_count; s++) {
+	for (const struct source *s = sources; s < end; s++) {
 		uint32_t routes = s->count - (s == own);
-		unsigned sls = !paths->rows ? 1 : s->sls ? paths->sets[s->sls[lid]] : 0;
+		unsigned sls = source_sls(t->routing, s, lid);
 		fate_t fate = ARRIVES;
 
 		if (!routes)
@@ -263,71 +254,20 @@ static void run_round(struct tracer *t, uint32_t destination, unsigned lid)
 	}
 }
 
-/* Whether the two take the same lanes everywhere, when every path has SL 0. */
-static bool alike(const struct tracer *t, const struct source *a, const struct source *b)
-{
-	const struct sl2vl *v = &t->routing->sl2vl;
-
-	/* A host that drops its packets is blamed by its own port. */
-	if ((a->dropped | b->dropped) & 1)
-		return false;
-	for (unsigned out = 1; v->switches && out <= t->forwarders[a->sw].ports; out++)
-		if (sl2vl_hop(v, a->sw, a->in, out, 0) != sl2vl_hop(v, b->sw, b->in, out, 0))
-			return false;
-	return true;
-}
-
-/* Merges the endpoint into one of the sources from `first` on, if it can. */
-static void add_source(struct tracer *t, uint32_t endpoint, uint32_t sw, unsigned in, size_t first)
-{
-	const struct routing *r = t->routing;
-	const struct endpoint *e = &t->fabric->endpoints[endpoint];
-	struct source s = {
-		.sls = r->sls.rows ? path_sls_row(&r->sls, e) : NULL,
-		.sw = sw,
-		.count = 1,
-		.members = { endpoint },
-		.dropped = sl2vl_dropped_at(&r->sl2vl, t->fabric, e),
-		.in = in,
-	};
-
-	for (size_t i = first; !r->sls.rows && i < t->source_count; i++)
-		if (alike(t, &t->sources[i], &s)) {
-			t->sources[i].members[1] = endpoint;
-			t->sources[i].count++;
-			t->source_of[endpoint] = i;
-			return;
-		}
-	t->source_of[endpoint] = t->source_count;
-	t->sources[t->source_count++] = s;
-}
-
-static void prepare(struct tracer *t, size_t endpoints)
+static void prepare(struct tracer *t)
 {
 	const struct fabric *f = t->fabric;
 
 	for (uint32_t sw = 0; sw < f->switch_count; sw++) {
 		const struct unicast_table *table = &t->routing->unicast.tables[sw];
 		const struct node *node = f->switches[sw];
-		size_t first = t->source_count;
 		unsigned lid = 1;
 
 		while (lid < table->size && table->port[lid] == NO_PORT)
 			lid++;
 		t->forwarders[sw] = (struct forwarder){ lid < table->size ? table->port : NULL,
 							node->first_port, node->ports };
-		/* Port 0 comes last, so that the examples given are hosts where they can be. */
-		for (unsigned i = 1; i <= node->ports + 1; i++) {
-			unsigned in = i % (node->ports + 1);
-			uint32_t endpoint = f->channels[node->first_port + in].to_endpoint;
-
-			if (endpoint < endpoints)
-				add_source(t, endpoint, sw, in, first);
-		}
 	}
-	for (uint32_t i = 0; i < f->host_port_count; i++)
-		if (endpoint_port(&f->endpoints[i])->peer->kind == NODE_HOST)
-			add_source(t, i, NONE, 0, t->source_count);
 }
 
 static int compare_faults(const void *x, const void *y)
@@ -354,71 +294,45 @@ static void sort_faults(struct tally *tally)
 		qsort(tally->faults, kept, sizeof(*tally->faults), compare_faults);
 }
 
-struct destination {
-	uint32_t endpoint;
-	unsigned lid;
-};
-
-static int compare_destinations(const void *x, const void *y)
-{
-	const struct destination *a = x, *b = y;
-
-	return a->lid != b->lid ? (int)a->lid - (int)b->lid : (int)a->endpoint - (int)b->endpoint;
-}
-
-/* In the order of LIDs, so that round after round reads the same cache line of each table. */
-static size_t list_destinations(const struct fabric *f, size_t endpoints, struct destination **list)
-{
-	struct destination *all = NULL;
-	size_t count = 0;
-
-	for (uint32_t i = 0; i < endpoints; i++) {
-		const struct port *port = endpoint_port(&f->endpoints[i]);
-
-		for (unsigned n = 0; n < (port->lid ? 1U << port->lmc : 1); n++)
-			APPEND(all, count, (struct destination){ i, port->lid + n });
-	}
-	if (count)
-		qsort(all, count, sizeof(*all), compare_destinations);
-	*list = all;
-	return count;
-}
-
-void trace_unicast(const struct routing *r, struct graph *g, struct tally *tally)
+void trace_unicast(const struct routing *r, const struct traffic *traffic, struct graph *g,
+		   struct tally *tally)
 {
 	const struct fabric *f = &r->fabric;
-	size_t endpoints = r->all_paths ? f->endpoint_count : f->host_port_count;
-	AUTO_FREE struct destination *destinations = NULL;
-	size_t rounds = list_destinations(f, endpoints, &destinations);
+	const struct destination *destinations = traffic->destinations;
+	size_t rounds = traffic->destination_count;
 	struct tracer t = {
 		.routing = r,
 		.fabric = f,
 		.graph = g,
 		.forwarders = zeroed(f->switch_count, sizeof(*t.forwarders)),
-		.sources = zeroed(endpoints, sizeof(*t.sources)),
-		.source_of = zeroed(endpoints, sizeof(*t.source_of)),
+		.traffic = traffic,
+		.tally.lid_broken = zeroed(f->lid_limit, sizeof(bool)),
 		.hops = zeroed(SL_COUNT * f->switch_count, sizeof(*t.hops)),
 		.path = zeroed(f->switch_count + 1, sizeof(*t.path)),
 		.fault_of = zeroed(f->port_count, sizeof(*t.fault_of)),
 	};
 
-	prepare(&t, endpoints);
+	prepare(&t);
 	for (size_t i = 0; i < rounds && (tally || g->unexplained); i++) {
 		progress_show(tally ? "Following routes" : "Finding the routes of the loop", i,
 			      rounds);
 		run_round(&t, destinations[i].endpoint, destinations[i].lid);
-		t.tally.routes += endpoints - 1;
+		t.tally.routes += traffic->endpoint_count - 1;
 	}
 	if (tally) {
 		sort_faults(&t.tally);
 		*tally = t.tally;
 	} else {
-		free(t.tally.faults);
+		tally_free(&t.tally);
 	}
 	free(t.forwarders);
-	free(t.sources);
-	free(t.source_of);
 	free(t.hops);
 	free(t.path);
 	free(t.fault_of);
+}
+
+void tally_free(struct tally *tally)
+{
+	free(tally->faults);
+	free(tally->lid_broken);
 }

@@ -1,10 +1,8 @@
 /* Follows packets through the tables, and adds the dependencies of those that arrive to a graph. */
 #pragma once
 
-#include "routes/formats/lanes.h"
-#include "routes/formats/multicast.h"
-#include "routes/formats/unicast.h"
 #include "routes/graph.h"
+#include "routes/routing.h"
 
 enum cause {
 	CAUSE_NO_TABLE,
@@ -30,23 +28,17 @@ struct fault {
 	uint32_t last_round; /* in which a route was counted; see trace.c */
 };
 
-struct routing {
-	struct fabric fabric;
-	struct unicast unicast;
-	struct multicast multicast;
-	struct path_sls sls;
-	struct sl2vl sl2vl;
-	bool all_paths; /* switches are endpoints too */
-};
-
 struct tally {
 	uint64_t routes, broken;
-	struct fault *faults; /* by cause, then the worst first; the caller frees it */
+	struct fault *faults; /* by cause, then the worst first */
 	size_t fault_count;
+	bool *lid_broken; /* by LID: some route to it is */
 };
 
 /* Without a tally, stops as soon as the graph's cycle has all its witnesses. */
-void trace_unicast(const struct routing *r, struct graph *g, struct tally *tally);
+void trace_unicast(const struct routing *r, const struct traffic *traffic, struct graph *g,
+		   struct tally *tally);
+void tally_free(struct tally *tally);
 
 /* Sends from each member of each group, on SL 0. Returns the number of groups; remarks may be NULL.
  */

@@ -121,6 +121,29 @@ class FatTree:
             line, lambda node: model.dump_fts_header(node, top), f"{top} valid lids dumped \n"
         )
 
+    def far(self) -> Iterator[bytes]:
+        """A route to a host that goes up may take any port up, which group 1 holds."""
+        half, top = self.half, len(self.fabric.nodes)
+        up = range(half + 1, self.pods + 1)
+
+        def column(text: bytearray, at: int, ports: bytearray, words: Iterable[str]) -> None:
+            for i, letters in enumerate(zip(*words)):
+                letter = ports.translate("".join(letters).encode())
+                text[at + i : len(ports) * width : width] = letter
+
+        lines = [f"{lid:#06x}  {'':12} Static     0\n" for lid in range(1, top + 1)]
+        width = len(lines[0])
+        template = "".join(lines).encode()
+        yield model.FAR_OPENING.encode() + b"\n"
+        for node, ports in self.tables():
+            node.port_groups = {0: set(), 1: set(up)}
+            text = bytearray(template)
+            column(text, 8, ports, (f"{port:<3}" for port in range(256)))
+            if node not in self.cores:
+                states = ("Free       1" if port in up else "Static     0" for port in range(256))
+                column(text, 21, ports[: len(self.hosts)], states)
+            yield model.far_header(node, top).encode() + b"\n" + text
+
     def psl(self) -> Iterator[bytes]:
         lids = range(1, len(self.fabric.nodes) + 1)
         rows = [["", *(f" {lid} {(lid + shift) % 4}\n" for lid in lids)] for shift in range(4)]
@@ -128,7 +151,12 @@ class FatTree:
             yield f"{node.guid:#018x}".join(rows[i % 4]).encode()
 
     def write(self, path: Path) -> None:
-        large = {"opensm.fdbs": self.fdbs, "dump_fts.out": self.dump_fts, "paths.psl": self.psl}
+        large = {
+            "opensm.fdbs": self.fdbs,
+            "dump_fts.out": self.dump_fts,
+            "paths.psl": self.psl,
+            "ibdiagnet2.far": self.far,
+        }
         small = {
             "opensm-subnet.lst": model.subnet_list,
             "ibnetdiscover.out": model.netdiscover,

@@ -70,6 +70,56 @@ class Reference:
             raise Broken("wrong-host", node)
         return {(a, b) for a, b in zip(lanes, lanes[1:]) if between_switches(b)}
 
+    def wander(self, source: Port, target: Port, lid: int) -> tuple[set[Edge], bool]:
+        """Tries every path that adaptive routing allows a route whose static path arrives.
+
+        Returns their dependencies, and whether any loses the packet.
+        """
+        sl = 0 if self.fabric.sls is None else self.fabric.sls[source, lid]
+        edges: set[Edge] = set()
+
+        def loses(here: Port, path: list[Lane]) -> bool:
+            node, inward = here
+            if not node.is_switch:
+                return here != target
+            ports = {node.table.get(lid, -1)}
+            if lid in node.group_of:
+                ports |= node.port_groups[node.group_of[lid]]
+            ports &= {0, *node.links}
+            lost = not ports or (0 in ports and (node, 0) != target)
+            for port in ports - {0}:
+                vl = self.vl(node, inward, port, sl)
+                if vl is None or vl == 15:
+                    lost = True
+                    continue
+                lane = node, port, vl
+                if path and between_switches(lane):
+                    edges.add((path[-1], lane))
+                if lane not in path:
+                    lost |= loses(node.links[port], [*path, lane])
+            return lost
+
+        return edges, loses(source if source[0].is_switch else source[0].links[source[1]], [])
+
+    def check_adaptive(self, all_paths: bool) -> tuple[set[Edge], bool]:
+        """wander() for every pair, but for LIDs to which some static route is broken."""
+        edges: set[Edge] = set()
+        lost = False
+        endpoints = self.fabric.endpoints(all_paths)
+        for target in endpoints:
+            sources = [source for source in endpoints if source != target]
+            for lid in target[0].lids[target[1]]:
+                try:
+                    for source in sources:
+                        self.walk(source, target, lid)
+                except Broken:
+                    continue
+                for source in sources:
+                    more, loses = self.wander(source, target, lid)
+                    edges |= more
+                    lost |= loses
+        return edges, lost
+
     def flood(self, source: Port, mlid: int) -> set[Edge]:
         """The dependencies of one sender's packets to one group; none unless it is a member."""
         entry = source if source[0].is_switch else source[0].links[source[1]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import pty
 import re
@@ -9,10 +10,12 @@ import shutil
 import subprocess
 import time
 import unittest
+from pathlib import Path
 
 import model
 from fat_tree import FatTree
 from harness import DUMPS, PROGRAM, Case
+from model import ring, route_clockwise
 
 MINHOP, LASH = DUMPS / "ring5-minhop", DUMPS / "ring6-lash"
 LST, NET, FDBS, FTS, LFTS, MCFDBS, GRID = (
@@ -33,26 +36,6 @@ LANES = {
         s="opensm-subnet.lst", f="opensm.fdbs", c="path-records.dump", d="opensm-sl2vl.dump"
     ).items()
 }
-
-
-def ring(size: int, lmc: int = 0) -> model.Fabric:
-    """Switches with a host each on port 3, routed as a line that leaves one cable idle."""
-    fabric = model.Fabric()
-    switches = [fabric.add("SW", f"sw{i}", 4) for i in range(size)]
-    for i, switch in enumerate(switches):
-        host = fabric.add("CA", f"host{i}", 2)
-        model.connect((switch, 1), (switches[(i + 1) % size], 2))
-        model.connect((switch, 3), (host, 1))
-        host.lids[1] = range(i + 1 << lmc, i + 2 << lmc)
-        switch.lids[0] = range(1001 + i, 1002 + i)
-        for j, other in enumerate(switches):
-            other.table.update(dict.fromkeys(host.lids[1], 3 if i == j else 1 if i > j else 2))
-    return fabric
-
-
-def route_clockwise(fabric: model.Fabric, lids: range) -> None:
-    for switch in fabric.switches:
-        switch.table.update({lid: 1 for lid in lids if switch.table.get(lid) == 2})
 
 
 class Verdicts(Case):
@@ -374,6 +357,29 @@ class Reports(Case):
         self.assertEqual(done.returncode, 2)
         self.assertRegex(done.stdout, r'"error": \{\s+"file": "f",\s+"line": 2,')
 
+    def test_running_out_of_memory_is_json_too(self) -> None:
+        fabric = ring(40)
+        for switch in fabric.switches:
+            switch.table[0xBFFF] = 1
+        fabric.nodes[-1].lids[1] = range(0xBF00, 0xBF01)
+        command = [PROGRAM, "--json", *self.dumps(fabric, f=model.dump_fts)]
+        if b"__asan_init" in Path(PROGRAM).read_bytes():
+            # The sanitizer needs terabytes of address space, but can refuse a large block itself.
+            for node in fabric.switches:
+                node.ports = 254
+            self.dumps(fabric, f=model.dump_fts)
+            options = "allocator_may_return_null=1:max_allocation_size_mb=1:detect_leaks=0"
+            runs = [["env", f"ASAN_OPTIONS={options}", *command]]
+        else:
+            runs = [["prlimit", f"--data={kib << 10}", *command] for kib in range(512, 4096, 32)]
+        messages = set()
+        for run in runs:
+            done = subprocess.run(run, cwd=self.dir, capture_output=True, check=False)
+            report = json.loads(done.stdout)
+            self.assertEqual(done.returncode, 2 if "error" in report else 1)
+            messages.add(report.get("error", {}).get("message"))
+        self.assertIn("out of memory", messages)
+
     def test_a_slow_run_shows_progress_and_notices_a_rewrite(self) -> None:
         os.mkfifo(self.dir / "pipe")
         master, slave = pty.openpty()
@@ -414,6 +420,14 @@ class Options(Case):
         self.refused("none: No such file", "none")
         self.refused("Is a directory", "-s", ".", "-f", ".")
         self.refused("no opensm.fdbs.*-D 0x43", *self.files(s=LST))
+        for made, advice in [
+            ("ibnetdiscover.out", "no dump_fts.out .* dump_fts >dump_fts.out 2>&1"),
+            ("ibdiagnet.lst", "no ibdiagnet.fdbs .* Run ibdiagnet -r,"),
+            ("ibdiagnet2.log", "no ibdiagnet2.fdbs .* ibdiagnet -r --enable_output fdbs"),
+            ("opensm-subnet.lst", "no opensm.fdbs .* -D 0x43"),
+        ]:
+            (self.dir / made).write_bytes(LST)
+            self.refused(advice, ".")
         self.refused("no opensm.mcfdbs", LASH, "-M")
         self.refused("from 0 to 7", LASH, "-l", "8")
         self.refused("--max-age", LASH, "--max-age", "soon")

@@ -53,7 +53,7 @@ def wire(rng: Random) -> Fabric:
         if host.ports == 2 and rng.random() < 0.7:
             model.connect((host, 2), free_port(rng.choice(switches)))
     rng.shuffle(fabric.nodes)
-    return fabric
+    return fabric if len(fabric.nodes) > len(switches) + 1 else wire(rng)
 
 
 def address(rng: Random, fabric: Fabric, lmc: int) -> None:
@@ -137,6 +137,24 @@ def damage(rng: Random, fabric: Fabric, host_rows: bool) -> None:
             some.table[lid] = rng.choice(list(some.links))
 
 
+def group_ports(rng: Random, fabric: Fabric) -> None:
+    """Mostly ports on shortest paths, as a subnet manager gives; now and then any port at all."""
+    share, wild = rng.choice([0.05, 0.3, 1]), rng.choice([0, 0, 0.01, 0.05])
+    for node, port in fabric.endpoints():
+        last = node if node.is_switch else node.links[port][0]
+        for lid in node.lids[port]:
+            trees = [spread(rng, last) for _ in range(3)]
+            for switch in fabric.switches:
+                if lid not in switch.table or rng.random() > share:
+                    continue
+                ports = {tree[switch] for tree in trees if switch in tree}
+                if rng.random() < wild:
+                    ports.add(rng.choice([*switch.links, 0, switch.ports, 254]))
+                number = rng.choice([n for n in range(400) if n not in switch.port_groups])
+                switch.port_groups[number] = ports
+                switch.group_of[lid] = number
+
+
 class Property(Case):
     def test_agrees_with_walking_every_pair(self) -> None:
         seen: Counter[str] = Counter()
@@ -148,6 +166,48 @@ class Property(Case):
                 seen["change of VL"] += len({step["vl"] for step in report["loop"]}) > 1
         print(dict(seen))
         self.assertEqual(len(+seen), 13, "the fabrics no longer cover every outcome")
+
+    def test_adaptive_routing_agrees_with_trying_every_path(self) -> None:
+        seen: Counter[str] = Counter()
+        for seed in SEEDS:
+            with self.subTest(seed=seed):
+                report = self.compare_adaptive(Random(seed))
+                seen["possible loop" if report["loop_is_adaptive"] else report["verdict"]] += 1
+                seen["lost by a choice"] += bool(report["damage"])
+        print(dict(seen))
+        self.assertEqual(len(+seen), 5, "the fabrics no longer cover every outcome")
+
+    def compare_adaptive(self, rng: Random) -> Any:
+        forms: dict[str, model.Format] = {"s": model.netdiscover}
+        forms["f" if rng.random() < 0.5 else "adaptive"] = model.far
+        if rng.random() < 0.3:
+            forms["c"] = model.path_records
+        if rng.random() < 0.4:
+            forms["d"] = model.sl2vl_dump
+        all_paths, multicast = rng.random() < 0.2, rng.random() < 0.2
+
+        fabric = wire(rng)
+        address(rng, fabric, rng.choice([0, 0, 0, 1]))
+        route(rng, fabric)
+        assign_lanes(rng, fabric, "c" in forms, True)
+        if rng.random() < 0.2:
+            damage(rng, fabric, True)
+        group_ports(rng, fabric)
+
+        args = self.dumps(fabric, m=model.mcfdbs, **forms)
+        report = self.report(*args, *["-a"] * all_paths, *["-M"] * multicast)
+        reference = Reference(fabric, "d" in forms)
+        _, broken, static = reference.check(all_paths, multicast)
+        chosen, lost = reference.check_adaptive(all_paths)
+        cyclic = has_cycle(static | chosen)
+        self.assertEqual(
+            report["verdict"], "broken-routes" if broken or lost else "loop" if cyclic else "clean"
+        )
+        self.assertEqual(report["dependencies"], len(static | chosen))
+        self.assertEqual((bool(report["loop"]), bool(report["damage"])), (cyclic, lost))
+        self.assertEqual(report["loop_is_adaptive"], cyclic and not has_cycle(static))
+        self.verify_examples(reference, report)
+        return report
 
     def compare(self, rng: Random) -> Any:
         lmc = rng.choice([0, 0, 1, 2])
@@ -198,6 +258,9 @@ class Property(Case):
                 return reference.flood(source, route["dlid"])
             target = by_lid[route["destination"]["lid"]]
             self.assertNotEqual(source, target)
+            if choice := route["choice"]:
+                self.assertEqual(by_guid[choice["guid"]].group_of[route["dlid"]], choice["group"])
+                return reference.wander(source, target, route["dlid"])[0]
             return reference.walk(source, target, route["dlid"])
 
         lanes = [(by_guid[step["guid"]], step["port"], step["vl"]) for step in report["loop"]]

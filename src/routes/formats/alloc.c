@@ -1,11 +1,16 @@
 #include "routes/formats/alloc.h"
 
+#include <errno.h>
 #include <stdio.h>
+
+void (*alloc_last_words)(void);
 
 void out_of_memory(void)
 {
-	fputs("psm-quiesce-routes: out of memory\n", stderr);
-	exit(EXIT_NO_VERDICT);
+	fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
+	if (alloc_last_words)
+		alloc_last_words();
+	exit(EXIT_NO_RESULT);
 }
 
 void *zeroed(size_t count, size_t size)

@@ -1,10 +1,13 @@
-/* Allocation for a program that runs once: without memory there is no verdict, so it exits. */
+/* Allocation for programs that run once: without memory there is no result, so they exit. */
 #pragma once
 
 #include <stdlib.h>
 #include <string.h>
 
-#define EXIT_NO_VERDICT 2
+#define EXIT_NO_RESULT 2
+
+/* If set, it is called before the exit, to add to the message. It must allocate nothing. */
+extern void (*alloc_last_words)(void);
 
 _Noreturn void out_of_memory(void);
 

@@ -6,6 +6,9 @@
 #include "common/text.h"
 #include "routes/formats/alloc.h"
 
+#define AGGREGATION_DEVICE 0xcf09
+#define AGGREGATION_NAME "Mellanox Technologies Aggregation Node"
+
 static int compare_guids(const void *a, const void *b)
 {
 	uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
@@ -49,21 +52,30 @@ int fabric_remark_unknown(struct input *in, enum remark_kind kind, const char *w
 	return kind == REMARK_ERROR ? -EINVAL : 0;
 }
 
+int fabric_fail_lid(struct input *in, uint64_t lid)
+{
+	return input_fail(in, "LID %" PRIu64 " is past InfiniBand's limit of %d unicast LIDs", lid,
+			  LID_MAX);
+}
+
+int fabric_fail_port(struct input *in, uint64_t port)
+{
+	return input_fail(in, "port %" PRIu64 " is past InfiniBand's limit of %d ports", port,
+			  PORT_MAX);
+}
+
 static int check_ranges(struct input *in, const struct cable_end *end)
 {
 	if (end->ports > PORT_MAX || end->port > PORT_MAX)
-		return input_fail(in, "port %" PRIu64 " is past InfiniBand's limit of %d ports",
-				  end->ports > PORT_MAX ? end->ports : end->port, PORT_MAX);
+		return fabric_fail_port(in, end->ports > PORT_MAX ? end->ports : end->port);
 	if (end->ports && end->port > end->ports)
 		return input_fail(in, "port %" PRIu64 " is on a node with %" PRIu64 " ports",
 				  end->port, end->ports);
 	if (end->lmc > LMC_MAX)
 		return input_fail(in, "LMC %" PRIu64 " is past InfiniBand's limit of %d", end->lmc,
 				  LMC_MAX);
-	if (end->lid > LID_MAX)
-		return input_fail(in,
-				  "LID %" PRIu64 " is past InfiniBand's limit of %d unicast LIDs",
-				  end->lid, LID_MAX);
+	if (lid_if_assigned(end->lid) > LID_MAX)
+		return fabric_fail_lid(in, end->lid);
 	return 0;
 }
 
@@ -104,6 +116,8 @@ static int update_node(struct node *node, struct input *in, const struct cable_e
 				      (ports + 1) * sizeof(*port), 0);
 		node->ports = ports;
 	}
+	if (end->device)
+		node->device = end->device;
 	if (!node->name && end->description.at) {
 		size_t length = end->description.end - end->description.at;
 		char name[TEXT_ESCAPED_SIZE(128)];
@@ -117,13 +131,13 @@ static int update_node(struct node *node, struct input *in, const struct cable_e
 		port->guid = end->port_guid;
 	if (!end->has_lid)
 		return 0;
-	if (port->addressed && port->lid != end->lid)
+	if (port->addressed && port->lid != lid_if_assigned(end->lid))
 		return input_fail(in,
 				  "node 0x%016" PRIx64 " has LID %" PRIu64
 				  " here and LID %u on an earlier line",
 				  node->guid, end->lid, port->lid);
 	port->addressed = true;
-	port->lid = end->lid;
+	port->lid = lid_if_assigned(end->lid);
 	port->lmc = end->lmc;
 	return 0;
 }
@@ -204,7 +218,17 @@ static void index_ports(struct fabric *f, struct node *node)
 	}
 }
 
-static void add_host(struct fabric *f, struct node *node)
+/* Any host can take the name, so that decides only where the topology has no device IDs. */
+static bool is_aggregation_node(const struct node *node)
+{
+	if (node->ports != 1 || !node->port[1].peer || node->port[1].peer->kind != NODE_SWITCH)
+		return false;
+	return node->device ? node->device == AGGREGATION_DEVICE
+			    : !strcmp(node->name, AGGREGATION_NAME);
+}
+
+/* Returns whether it has a cable. */
+static bool add_adapter(struct fabric *f, struct node *node)
 {
 	size_t before = f->endpoint_count;
 
@@ -213,7 +237,7 @@ static void add_host(struct fabric *f, struct node *node)
 	for (unsigned p = 1; p <= node->ports; p++)
 		if (node->port[p].peer)
 			add_endpoint(f, (struct endpoint){ node, p });
-	f->host_count += f->endpoint_count > before;
+	return f->endpoint_count > before;
 }
 
 void fabric_finish(struct fabric *f)
@@ -230,9 +254,12 @@ void fabric_finish(struct fabric *f)
 		qsort(f->port_guids, f->port_guid_count, sizeof(*f->port_guids), compare_guids);
 
 	for (size_t i = 0; i < f->node_count; i++)
-		if (f->nodes[i]->kind == NODE_HOST)
-			add_host(f, f->nodes[i]);
+		if (f->nodes[i]->kind == NODE_HOST && !is_aggregation_node(f->nodes[i]))
+			f->host_count += add_adapter(f, f->nodes[i]);
 	f->host_port_count = f->endpoint_count;
+	for (size_t i = 0; i < f->node_count; i++)
+		if (f->nodes[i]->kind == NODE_HOST && is_aggregation_node(f->nodes[i]))
+			f->aggregation_count += add_adapter(f, f->nodes[i]);
 	for (size_t i = 0; i < f->switch_count; i++)
 		add_endpoint(f, (struct endpoint){ f->switches[i], 0 });
 }

@@ -4,6 +4,7 @@
 #include "routes/formats/input.h"
 
 #define LID_MAX 0xbfff
+#define LID_UNASSIGNED 0xffff /* what some adapters show until they are given one */
 #define PORT_MAX 254
 #define LMC_MAX 7
 #define NONE UINT32_MAX
@@ -30,12 +31,14 @@ struct node {
 	uint32_t index;      /* among the switches; NONE for a host */
 	uint32_t first_port; /* see fabric.channels */
 	unsigned ports;
+	unsigned device;    /* its ID; 0 if the topology does not say */
 	unsigned long line; /* where it was first mentioned */
 	struct port *port;  /* 0 to ports */
 	char *name;         /* escaped; NULL until it is described */
 };
 
-/* Where routes start and end: a host's cabled port, or a switch's port 0. */
+/* Where routes start and end: a cabled port of a host or an aggregation node, or port 0 of a
+ * switch. */
 struct endpoint {
 	struct node *node;
 	uint8_t port;
@@ -63,8 +66,9 @@ struct fabric {
 
 	/* Set by fabric_finish(). */
 	size_t host_count, host_port_count;
+	size_t aggregation_count;       /* SHARP's nodes inside switches, which look like hosts */
 	bool listed_twice, listed_once; /* some cable is, from both its ends or from one */
-	struct endpoint *endpoints;     /* the hosts' ports, then the switches */
+	struct endpoint *endpoints;     /* the hosts' ports, the aggregation nodes, the switches */
 	size_t endpoint_count;
 	struct channel *channels; /* the switches' ports, at first_port + port */
 	size_t channel_count;
@@ -80,6 +84,7 @@ struct cable_end {
 	uint64_t node_guid, port_guid; /* the second is 0 if not given */
 	uint64_t ports;                /* 0 if not given */
 	uint64_t port;
+	uint64_t device; /* 0 if not given */
 	bool has_lid;
 	uint64_t lid, lmc;
 	struct scan description; /* at is NULL if not given */
@@ -93,13 +98,24 @@ void fabric_finish(struct fabric *f);
 void fabric_free(struct fabric *f);
 
 struct node *fabric_node(const struct fabric *f, uint64_t node_guid);
+
+/* NULL if the topology lacks it. endpoint_port() of the result has the far end of its cable. */
 const struct endpoint *fabric_port(const struct fabric *f, uint64_t port_guid);
 
 /* By the GUID of the node or of its port 0, as the dumps use both. */
 struct node *fabric_switch(const struct fabric *f, uint64_t guid);
 
+/* input_fail() for a number past LID_MAX or PORT_MAX. */
+int fabric_fail_lid(struct input *in, uint64_t lid);
+int fabric_fail_port(struct input *in, uint64_t port);
+
 /* Remarks on a GUID that the topology lacks. Returns -EINVAL if the kind is an error. */
 int fabric_remark_unknown(struct input *in, enum remark_kind kind, const char *what, uint64_t guid);
+
+static inline uint64_t lid_if_assigned(uint64_t lid)
+{
+	return lid == LID_UNASSIGNED ? 0 : lid;
+}
 
 static inline struct port *endpoint_port(const struct endpoint *e)
 {

@@ -6,7 +6,6 @@
 
 /* Small enough to stay in the cache between the kernel's copy and the parser. */
 #define BLOCK_SIZE 65536
-#define EXCERPT_LENGTH 100
 
 void input_begin(struct input *in)
 {
@@ -93,30 +92,28 @@ int input_fail(struct input *in, const char *format, ...)
 	return -EINVAL;
 }
 
-static const char *excerpt(const struct input *in, char out[static EXCERPT_LENGTH])
+const char *input_excerpt(struct scan s, char out[static INPUT_EXCERPT_SIZE])
 {
-	return text_escape(out, EXCERPT_LENGTH, in->line.at, in->line.end - in->line.at);
+	return text_escape(out, INPUT_EXCERPT_SIZE, s.at, s.end - s.at);
 }
 
 int input_reject(struct input *in)
 {
-	char text[EXCERPT_LENGTH];
+	char text[INPUT_EXCERPT_SIZE];
 
-	return input_fail(in, "not a line of %s: %s", in->content, excerpt(in, text));
+	input_excerpt(in->line, text);
+	if (scan_ends(&in->line, "^C"))
+		return input_fail(in, "the capture was cut short by Ctrl-C: %s", text);
+	return input_fail(in, "not a line of %s: %s", in->content, text);
 }
 
-int input_other_line(struct input *in)
+int input_opens_with(struct input *in, const char *text)
 {
-	const struct scan *s = &in->line;
-	char text[EXCERPT_LENGTH];
-	struct scan program = *s;
+	const char *end;
+	int r;
 
-	/* These begin a line of their own. In the middle of one, they have overwritten data. */
-	scan_word(&program);
-	if (!scan_starts(s, "ibwarn: ") && !scan_starts(s, "SubnGet(") &&
-	    !(scan_starts(&program, "iberror: ") && !scan_starts(s, "0x")))
-		return input_reject(in);
-	input_remark(in, REMARK_NOTE, "the tool that made this dump reported: %s",
-		     excerpt(in, text));
-	return 0;
+	in->number = 1;
+	r = input_refill(in, &end);
+	in->number = 0;
+	return r < 0 ? r : scan_find(&(struct scan){ in->next, in->filled }, text) != NULL;
 }

@@ -8,6 +8,10 @@
 #include "routes/formats/scan.h"
 
 #define INPUT_LINE_MAX 4096
+#define INPUT_EXCERPT_SIZE 140
+
+/* From a parser: the line was not data, and has been remarked on. */
+#define INPUT_NOISE 1
 
 struct input {
 	/* Set by the caller. */
@@ -27,6 +31,13 @@ struct input {
 	bool understood;   /* some line was, so this is the right kind of file */
 	bool unterminated; /* the line is the last, and has no newline */
 	bool cut;
+	unsigned long comment_line; /* the last */
+
+	/* See noise.h. */
+	bool is_topology;
+	unsigned long failure_line; /* the last where a tool reported a failure */
+	unsigned long stray_line;   /* the first since the last data, or 0 */
+	char stray_text[INPUT_EXCERPT_SIZE];
 };
 
 void input_begin(struct input *in);
@@ -48,8 +59,11 @@ int input_reject(struct input *in);
 void input_remark(struct input *in, enum remark_kind kind, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
-/* For a line that is not data: notes a diagnostic of the dumping tool, and rejects all else. */
-int input_other_line(struct input *in);
+/* The start of some text, escaped. Returns out. */
+const char *input_excerpt(struct scan s, char out[static INPUT_EXCERPT_SIZE]);
+
+/* Before the first line is read: returns whether the file's first block has the text, or -errno. */
+int input_opens_with(struct input *in, const char *text);
 
 /* Returns 1 with in->line set, 0 at the end, or -errno. */
 static inline int input_next(struct input *in)
@@ -85,14 +99,20 @@ input_parse(struct input *in, int (*parse)(void *state, struct scan s), void *st
 		struct scan s = in->line;
 
 		scan_blanks(&s);
-		if (scan_done(&s) || *s.at == '#')
+		if (!scan_done(&s) && (*s.at == '\033' || *s.at == '\r'))
+			scan_terminal_codes(&s);
+		if (scan_done(&s))
 			continue;
+		if (*s.at == '#') {
+			in->comment_line = in->number;
+			continue;
+		}
 		while (is_blank(s.end[-1]))
 			s.end--;
 		r = parse(state, s);
 		if (r < 0)
 			break;
-		in->understood = true;
+		in->understood |= r != INPUT_NOISE;
 	}
 	return in->cut && in->flaw != REMARK_ERROR ? 0 : r;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "routes/formats/alloc.h"
+#include "routes/formats/noise.h"
 
 /* Where port 0 stands in a row of dump_fts -M. */
 #define GRID_COLUMN 12
@@ -24,13 +25,18 @@ struct parser {
 	unsigned group;
 };
 
+static const struct marks marks = {
+	.starts = (const char *const[]){ "0xC", "0xc", "Switch 0x", "LID    :", NULL },
+	.anywhere = (const char *const[]){ "Multicast mlids", "mlids dumped", "Out Port(s)",
+					   ": 0x00", NULL },
+};
+
 static int add_port(struct parser *p, uint64_t port)
 {
 	struct multicast_table *table;
 
 	if (port > PORT_MAX)
-		return input_fail(p->in, "port %" PRIu64 " is past InfiniBand's limit of %d ports",
-				  port, PORT_MAX);
+		return fabric_fail_port(p->in, port);
 	if (!p->node)
 		return 0;
 	if (port > p->node->ports) {
@@ -131,6 +137,8 @@ static int parse_mask(struct parser *p, struct scan s)
 
 static int parse_row(struct parser *p, uint64_t mlid, struct scan s, const char *row)
 {
+	if (noise_forbid(p->in) < 0)
+		return -EINVAL;
 	if (!p->open)
 		return input_fail(p->in, "an entry comes before its switch's header");
 	if (mlid < MLID_FIRST || mlid > MLID_LAST)
@@ -144,12 +152,26 @@ static int parse_row(struct parser *p, uint64_t mlid, struct scan s, const char 
 	return p->layout == LAYOUT_GRID ? parse_grid(p, s, row) : parse_mask(p, s);
 }
 
+static void miss_count(struct parser *p)
+{
+	if (p->open && p->layout != LAYOUT_LIST && !p->in->cut)
+		input_remark(
+			p->in, p->in->flaw,
+			"the file is cut short: a table ends before its count of mlids dumped");
+}
+
 static int begin_table(struct parser *p, struct scan s, enum layout layout)
 {
 	uint64_t guid;
 
 	if (!scan_0x(&s, &guid) || (layout == LAYOUT_LIST && !scan_done(&s)) || p->in->unterminated)
 		return input_reject(p->in);
+	miss_count(p);
+	/* Each grid may come from a command of its own. */
+	if (layout != LAYOUT_LIST || !p->open)
+		noise_allow(p->in);
+	if (noise_forbid(p->in) < 0)
+		return -EINVAL;
 	p->layout = layout;
 	p->node = fabric_switch(p->fabric, guid);
 	p->open = true;
@@ -158,8 +180,10 @@ static int begin_table(struct parser *p, struct scan s, enum layout layout)
 
 static int parse_heading(struct parser *p, struct scan s)
 {
-	if (p->in->unterminated)
-		return input_reject(p->in);
+	struct scan line = s;
+
+	if (!p->open)
+		return noise_line(p->in, line, &marks);
 	if (scan_starts(&s, "Ports:")) {
 		p->layout = LAYOUT_GRID;
 		if (!scan_starts(&s, "Ports: 0 1") || s.at - p->in->line.at < 5)
@@ -176,28 +200,31 @@ static int parse_heading(struct parser *p, struct scan s)
 	if (p->layout == LAYOUT_PENDING && scan_starts(&s, "0 "))
 		return 0;
 	if (scan_text(&s, "LID") && scan_text(&s, ":") && scan_text(&s, "Out Port(s)") &&
-	    scan_done(&s))
+	    scan_done(&s) && !p->in->unterminated)
 		return 0;
-	return input_other_line(p->in);
+	return noise_line(p->in, line, &marks);
 }
 
 static int parse_line(void *state, struct scan s)
 {
 	struct parser *p = state;
 	struct scan rest = s;
+	int r = scan_starts(&s, "0x") && p->layout == LAYOUT_LIST ? 0 : noise_message(p->in, s);
 	uint64_t n;
 
+	if (r != 0)
+		return r;
 	if (scan_0x(&rest, &n))
 		return parse_row(p, n, rest, s.at);
 	if (scan_starts(&s, "Switch multicast mlid capability"))
 		return 0;
-	if (scan_text(&rest, "Switch"))
+	if (scan_text(&rest, "Switch") && scan_starts(&rest, "0x"))
 		return begin_table(p, rest, LAYOUT_LIST);
 	if (scan_text(&rest, "Multicast mlids") && scan_past(&rest, " guid "))
 		return begin_table(p, rest, LAYOUT_PENDING);
 	if (scan_decimal(&rest, &n) && scan_ends(&rest, "mlids dumped")) {
 		p->open = false;
-		return 0;
+		return noise_forbid(p->in);
 	}
 	return parse_heading(p, s);
 }
@@ -205,10 +232,15 @@ static int parse_line(void *state, struct scan s)
 int multicast_read(struct multicast *m, const struct fabric *f, struct input *in)
 {
 	struct parser p = { .multicast = m, .fabric = f, .in = in };
+	int r;
 
 	m->count = f->switch_count;
 	m->tables = zeroed(m->count, sizeof(*m->tables));
-	return input_parse(in, parse_line, &p);
+	r = input_parse(in, parse_line, &p);
+	if (r < 0)
+		return r;
+	miss_count(&p);
+	return in->understood || !m->count ? 0 : noise_forbid(in);
 }
 
 unsigned multicast_ports(const struct multicast_table *table, unsigned group,

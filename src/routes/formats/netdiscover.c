@@ -1,5 +1,5 @@
 /* ibnetdiscover's two layouts: a section for each node, and with -p a line for each port. */
-#include "routes/formats/topology.h"
+#include "routes/formats/topology-lines.h"
 
 /* "S-0002c90200400018", in its quotes. */
 static bool scan_node_id(struct scan *s, struct cable_end *end)
@@ -9,16 +9,28 @@ static bool scan_node_id(struct scan *s, struct cable_end *end)
 	       scan_hex(s, &end->node_guid) && scan_text(s, "\"");
 }
 
-/* "[3]", then perhaps the number on the chassis, "[ext 9]", and the port's GUID in parentheses. */
+/*
+ * "[3]", then perhaps its label on the chassis, as "[ext 9]" or ibdiagnet2's "(1/2/1)", and for a
+ * host the port's GUID in parentheses. A label can look like a GUID, but is a smaller number.
+ */
 static bool scan_port(struct scan *s, struct cable_end *end)
 {
-	uint64_t external;
-
 	if (!scan_text(s, "[") || !scan_decimal(s, &end->port) || !scan_text(s, "]"))
 		return false;
-	if (scan_text(s, "[ext") && !(scan_decimal(s, &external) && scan_text(s, "]")))
-		return false;
-	return !scan_text(s, "(") || (scan_hex(s, &end->port_guid) && scan_text(s, ")"));
+	for (;;) {
+		const char *closer = scan_text(s, "[") ? "]" : scan_text(s, "(") ? ")" : NULL;
+		struct scan label = *s;
+		uint64_t guid;
+
+		if (!closer)
+			return true;
+		if (!scan_past(s, closer))
+			return false;
+		if (memchr(label.at, '"', s->at - label.at))
+			return false;
+		if (end->kind == NODE_HOST && scan_hex(&label, &guid) && scan_text(&label, ")"))
+			end->port_guid = MAX(end->port_guid, guid);
+	}
 }
 
 static bool scan_lid(struct scan *s, struct cable_end *end)
@@ -40,8 +52,9 @@ static bool scan_quoted(struct scan *s, char quote, struct scan *text)
 
 static int parse_node(struct topology_parser *t, struct scan s)
 {
-	struct cable_end end = { 0 };
+	struct cable_end end = { .device = t->device };
 
+	t->device = 0;
 	if (!scan_decimal(&s, &end.ports) || !scan_node_id(&s, &end) || !scan_text(&s, "#") ||
 	    !scan_quoted(&s, '"', &end.description))
 		return input_reject(t->in);
@@ -71,29 +84,53 @@ static int parse_cable(struct topology_parser *t, struct scan s)
 	return fabric_add_cable(t->fabric, t->in, ends, false);
 }
 
+/* The lines about a node that come before its own, and those that group nodes by chassis. */
+static bool is_heading(struct scan s)
+{
+	static const char *const starts[] = {
+		"vendid=", "devid=",   "sysimgguid=",       "switchguid=", "caguid=",
+		"rtguid=", "Chassis ", "Non-Chassis Nodes", "Hostname:"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (scan_starts(&s, starts[i]))
+			return true;
+	return false;
+}
+
+static bool scan_node_kind(struct scan *s)
+{
+	return scan_text(s, "Switch") || scan_text(s, "Ca") || scan_text(s, "Rt");
+}
+
+bool netdiscover_claims(struct scan s)
+{
+	uint64_t n;
+
+	if (is_heading(s))
+		return true;
+	if (scan_text(&s, "["))
+		return scan_decimal(&s, &n) && scan_text(&s, "]") && scan_find(&s, "\"");
+	return scan_node_kind(&s) && scan_decimal(&s, &n) && scan_starts(&s, "\"");
+}
+
 int netdiscover_line(struct topology_parser *t, struct scan s)
 {
-	/* Nothing that these say bears on a route. */
-	static const char *const asides[] = { "vendid=",           "devid=",   "sysimgguid=",
-					      "caguid=",           "rtguid=",  "Chassis ",
-					      "Non-Chassis Nodes", "Hostname:" };
-
 	if (scan_starts(&s, "["))
 		return parse_cable(t, s);
-	if (scan_text(&s, "Switch") || scan_text(&s, "Ca") || scan_text(&s, "Rt"))
+	if (scan_node_kind(&s))
 		return parse_node(t, s);
+	t->node = NULL;
+	if (scan_text(&s, "devid=") && !scan_0x(&s, &t->device))
+		return input_reject(t->in);
 	if (scan_text(&s, "switchguid=")) {
 		if (!scan_0x(&s, &t->switch_guid))
 			return input_reject(t->in);
 		t->switch_port_guid = t->switch_guid;
 		if (scan_text(&s, "(") && !scan_hex(&s, &t->switch_port_guid))
 			return input_reject(t->in);
-		return 0;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(asides); i++)
-		if (scan_starts(&s, asides[i]))
-			return 0;
-	return input_other_line(t->in);
+	return 0;
 }
 
 /* "SW 19 1 0x00066a00ec002dea". With no node GUID, each port of a host becomes a node. */
@@ -109,6 +146,14 @@ static bool scan_listed_port(struct scan *s, struct cable_end *end)
 	return true;
 }
 
+bool netdiscover_ports_claims(struct scan s)
+{
+	uint64_t lid;
+
+	return (scan_text(&s, "SW") || scan_text(&s, "CA") || scan_text(&s, "RT")) &&
+	       scan_decimal(&s, &lid);
+}
+
 int netdiscover_ports_line(struct topology_parser *t, struct scan s)
 {
 	struct cable_end ends[2] = { 0 };
@@ -116,7 +161,7 @@ int netdiscover_ports_line(struct topology_parser *t, struct scan s)
 	const char *middle;
 
 	if (!scan_listed_port(&s, &ends[0]))
-		return input_other_line(t->in);
+		return input_reject(t->in);
 	/* The width and the speed. */
 	while (!scan_done(&s) && *s.at != '-' && *s.at != '\'')
 		s.at++;

@@ -50,9 +50,7 @@ static int widen(struct parser *p, uint8_t *slot, unsigned sl)
 static inline int store(struct parser *p, uint8_t *row, uint64_t lid, uint64_t sl)
 {
 	if (lid > LID_MAX)
-		return input_fail(p->in,
-				  "LID %" PRIu64 " is past InfiniBand's limit of %d unicast LIDs",
-				  lid, LID_MAX);
+		return fabric_fail_lid(p->in, lid);
 	if (sl >= SL_COUNT)
 		return input_fail(p->in, "SL %" PRIu64 " is past InfiniBand's limit of %d", sl,
 				  SL_COUNT - 1);

@@ -30,6 +30,16 @@ void remarks_note(struct remarks *r, const char *format, ...)
 	va_end(args);
 }
 
+void remarks_add(struct remarks *r, enum remark_kind kind, const char *file, const char *format,
+		 ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	remarks_addv(r, kind, file, 0, format, args);
+	va_end(args);
+}
+
 int remarks_error(struct remarks *r, const char *file, const char *format, ...)
 {
 	va_list args;
@@ -46,6 +56,25 @@ const struct remark *remarks_find(const struct remarks *r, enum remark_kind kind
 		if (r->all[i].kind == kind)
 			return &r->all[i];
 	return NULL;
+}
+
+void remarks_reclass(struct remarks *r, enum remark_kind from, enum remark_kind to)
+{
+	for (size_t i = 0; i < r->count; i++)
+		if (r->all[i].kind == from)
+			r->all[i].kind = to;
+}
+
+void remark_print(FILE *out, const struct remark *r)
+{
+	if (r->file && r->line)
+		fprintf(out, "%s:%lu: ", r->file, r->line);
+	else if (r->file)
+		fprintf(out, "%s: ", r->file);
+	fputs(r->text, out);
+	if (r->count > 1)
+		fprintf(out, " (and %lu more like it)", r->count - 1);
+	fputc('\n', out);
 }
 
 void remarks_free(struct remarks *r)

@@ -9,6 +9,7 @@
 enum remark_kind {
 	REMARK_NOTE,
 	REMARK_DAMAGE, /* the verdict is broken-routes */
+	REMARK_GAP,    /* what was read is sound, but may not be the whole fabric */
 	REMARK_ERROR,  /* there is no verdict */
 };
 
@@ -31,8 +32,16 @@ void remarks_addv(struct remarks *r, enum remark_kind kind, const char *file, un
 		  const char *format, va_list args) PRINTF_LIKE(5, 0);
 void remarks_note(struct remarks *r, const char *format, ...) PRINTF_LIKE(2, 3);
 
+void remarks_add(struct remarks *r, enum remark_kind kind, const char *file, const char *format,
+		 ...) PRINTF_LIKE(4, 5);
+
 /* Returns -EINVAL. */
 int remarks_error(struct remarks *r, const char *file, const char *format, ...) PRINTF_LIKE(3, 4);
 
 const struct remark *remarks_find(const struct remarks *r, enum remark_kind kind);
+void remarks_reclass(struct remarks *r, enum remark_kind from, enum remark_kind to);
+
+/* "file:line: text", and a newline. */
+void remark_print(FILE *out, const struct remark *r);
+
 void remarks_free(struct remarks *r);

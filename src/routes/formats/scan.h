@@ -47,6 +47,9 @@ static inline bool scan_ends(const struct scan *s, const char *text)
 
 const char *scan_find(const struct scan *s, const char *text);
 
+/* Moves past what a shell sends to its terminal before a command's output. */
+void scan_terminal_codes(struct scan *s);
+
 static inline bool scan_skip(struct scan *s, size_t n)
 {
 	s->at += n;

@@ -25,7 +25,7 @@ int lanes_parse_header(const struct fabric *f, struct input *in, struct scan s,
 	*port = fabric_port(f, guid);
 	if (!*port)
 		return fabric_remark_unknown(in, REMARK_ERROR, "port", guid);
-	if (endpoint_port(*port)->lid != lid)
+	if (endpoint_port(*port)->lid != lid_if_assigned(lid))
 		return input_fail(
 			in,
 			"port 0x%016" PRIx64 " has LID %" PRIu64
@@ -58,7 +58,29 @@ static int store_for_switch(struct parser *p, const struct node *node, uint64_t 
 	return store(p, &table->rows[out * table->width + in], row);
 }
 
-/* "0x<switch GUID> IN OUT 0x01 0x23 ..." */
+static int store_for_host(struct parser *p, const struct endpoint *port,
+			  const struct sl2vl_row *row)
+{
+	return store(p, &p->sl2vl->hosts[endpoint_port_id(port) - p->fabric->channel_count], row);
+}
+
+/* ibdiagnet2 gives each port of a host a row too, with that port as the way out. */
+static int store_packed_for_host(struct parser *p, uint64_t guid, uint64_t out,
+				 const struct sl2vl_row *row)
+{
+	struct node *node = fabric_node(p->fabric, guid);
+	const struct endpoint *port = fabric_port(p->fabric, guid);
+
+	if (node && out && out <= node->ports)
+		return store_for_host(p, &(struct endpoint){ node, out }, row);
+	if (port)
+		return store_for_host(p, port, row);
+	if (!node)
+		return fabric_remark_unknown(p->in, REMARK_ERROR, "node", guid);
+	return input_fail(p->in, "port %" PRIu64 " is on a host with %u ports", out, node->ports);
+}
+
+/* "0x<node GUID> IN OUT 0x01 0x23 ..." */
 static int parse_packed(struct parser *p, uint64_t guid, struct scan s)
 {
 	struct sl2vl_row row = { .given = true };
@@ -78,7 +100,7 @@ static int parse_packed(struct parser *p, uint64_t guid, struct scan s)
 	if (!p->node || p->node->guid != guid)
 		p->node = fabric_switch(p->fabric, guid);
 	if (!p->node)
-		return fabric_remark_unknown(p->in, REMARK_ERROR, "switch", guid);
+		return store_packed_for_host(p, guid, out, &row);
 	return store_for_switch(p, p->node, in, out, &row);
 }
 
@@ -102,8 +124,7 @@ static int parse_row(struct parser *p, uint64_t in, struct scan s)
 		return input_fail(p->in, "a row comes before its port's header");
 	if (p->port->node->kind == NODE_SWITCH)
 		return store_for_switch(p, p->port->node, in, out, &row);
-	return store(p, &p->sl2vl->hosts[endpoint_port_id(p->port) - p->fabric->channel_count],
-		     &row);
+	return store_for_host(p, p->port, &row);
 }
 
 static int parse_line(void *state, struct scan s)

@@ -1,5 +1,5 @@
 /* OpenSM's and ibdiagnet's subnet list: "{ END } { END } PHY=4x LOG=ACT SPD=10". */
-#include "routes/formats/topology.h"
+#include "routes/formats/topology-lines.h"
 
 /* Twice what a node can hold, and less than the fields of an end, so no cable can hide in one. */
 #define DESCRIPTION_MAX 128
@@ -52,9 +52,12 @@ static enum outcome scan_end(struct scan *s, struct cable_end *end, const char *
 	    !scan_field(s, "Ports:", &end->ports) || !scan_field(s, "SystemGUID:", &unused) ||
 	    !scan_field(s, "NodeGUID:", &end->node_guid) ||
 	    !scan_field(s, "PortGUID:", &end->port_guid) || !scan_field(s, "VenID:", &unused) ||
-	    !scan_field(s, "DevID:", &unused) || !scan_field(s, "Rev:", &unused) ||
+	    !scan_field(s, "DevID:", &end->device) || !scan_field(s, "Rev:", &unused) ||
 	    !scan_starts(s, "{"))
 		return MALFORMED;
+	/* OpenSM shifts the ID at one end of each line: C738 and C7380000 are the same. */
+	if (end->device > UINT16_MAX)
+		end->device >>= 16;
 	s->at++;
 	return scan_description(s, end, follower);
 }

@@ -2,30 +2,40 @@
 
 #include <inttypes.h>
 
+#include "routes/formats/noise.h"
+#include "routes/formats/topology-lines.h"
+
+static const struct marks marks = {
+	.starts = (const char *const[]){ "{ ", NULL },
+	.anywhere = (const char *const[]){ "\"S-", "\"H-", "\"R-", "\" lid ", "# lid ",
+					   "NodeGUID:", "} LID:", " LOG=", "' - '", NULL },
+};
+
 static int parse_line(void *state, struct scan s)
 {
 	struct topology_parser *t = state;
-	struct scan port_list = s;
-	uint64_t lid;
-
-	/* ibnetdiscover -s tells of each node as it finds it, and lists them all again afterwards.
-	 */
-	if (scan_starts(&s, "DR path ") &&
-	    (scan_find(&s, " -> new ") || scan_find(&s, " -> known ")))
-		return 0;
-	if (t->parse)
-		return t->parse(t, s);
+	int (*parse)(struct topology_parser *, struct scan);
 
 	if (scan_starts(&s, "{"))
-		t->parse = subnet_list_line;
-	else if (scan_word(&port_list) && scan_decimal(&port_list, &lid) &&
-		 scan_decimal(&port_list, &lid))
-		t->parse = netdiscover_ports_line;
-	else if (scan_starts(&s, "ibwarn: "))
-		return input_other_line(t->in);
+		parse = subnet_list_line;
+	else if (netdiscover_claims(s))
+		parse = netdiscover_line;
+	else if (netdiscover_ports_claims(s))
+		parse = netdiscover_ports_line;
+	/* ibnetdiscover -s tells of each node as it finds it, and lists it again afterwards. */
+	else if (scan_starts(&s, "DR path ") &&
+		 (scan_find(&s, " -> new ") || scan_find(&s, " -> known ")))
+		return 0;
 	else
-		t->parse = netdiscover_line;
-	return t->parse(t, s);
+		return noise_line(t->in, s, &marks);
+
+	/* A topology is the output of one command, so nothing else has a place inside it. */
+	if (!t->parse)
+		noise_allow(t->in);
+	else if (t->parse != parse)
+		return input_reject(t->in);
+	t->parse = parse;
+	return noise_forbid(t->in) < 0 ? -EINVAL : parse(t, s);
 }
 
 /* ibnetdiscover gives a node's LIDs in its own section, so a section that is missing matters. */
@@ -52,10 +62,13 @@ static int check_sections(const struct fabric *f, struct input *in)
 int topology_read(struct fabric *f, struct input *in)
 {
 	struct topology_parser t = { .fabric = f, .in = in };
-	int r = input_parse(in, parse_line, &t);
+	int r;
 
-	if (r < 0)
-		return r;
+	in->flaw = REMARK_ERROR;
+	in->is_topology = true;
+	r = input_parse(in, parse_line, &t);
+	if (r < 0 || (!t.parse && noise_forbid(in) < 0))
+		return -EINVAL;
 	if (!f->node_count)
 		return remarks_error(in->remarks, in->name, "the topology is empty");
 	f->states_lmc = t.parse == netdiscover_line;
@@ -67,4 +80,17 @@ int topology_read(struct fabric *f, struct input *in)
 		return remarks_error(in->remarks, in->name,
 				     "more ports than InfiniBand's %d unicast LIDs", LID_MAX);
 	return 0;
+}
+
+int topology_load(struct fabric *f, FILE *file, const char *name, struct remarks *remarks)
+{
+	struct input in = {
+		.file = file, .name = name, .content = TOPOLOGY_CONTENT, .remarks = remarks
+	};
+	int r;
+
+	input_begin(&in);
+	r = topology_read(f, &in);
+	input_end(&in);
+	return r;
 }

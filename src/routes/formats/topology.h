@@ -3,18 +3,15 @@
 
 #include "routes/formats/fabric.h"
 
+#define TOPOLOGY_CONTENT "a subnet list or of ibnetdiscover's output"
+
 /* Leaves the fabric finished. */
 int topology_read(struct fabric *f, struct input *in);
 
-/* The parsers of one line in each format. */
-struct topology_parser {
-	struct fabric *fabric;
-	struct input *in;
-	int (*parse)(struct topology_parser *t, struct scan s);
-	struct node *node; /* whose ports ibnetdiscover is listing */
-	uint64_t switch_guid, switch_port_guid;
-};
-
-int subnet_list_line(struct topology_parser *t, struct scan s);
-int netdiscover_line(struct topology_parser *t, struct scan s);
-int netdiscover_ports_line(struct topology_parser *t, struct scan s);
+/*
+ * The same for another program, which gives a zeroed fabric and remarks and frees both whatever the
+ * result. The name is the file's, escaped, and must outlive the remarks. Nothing is printed. After
+ * -EINVAL, remarks_find(remarks, REMARK_ERROR) has the line and the cause. A discovery that failed
+ * part of the way is no error here: it leaves a REMARK_GAP.
+ */
+int topology_load(struct fabric *f, FILE *file, const char *name, struct remarks *remarks);

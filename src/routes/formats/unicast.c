@@ -3,6 +3,10 @@
 #include <inttypes.h>
 
 #include "routes/formats/alloc.h"
+#include "routes/formats/noise.h"
+
+/* A switch hands over its table in blocks of this many LIDs. */
+#define BLOCK_LIDS 64
 
 struct parser {
 	struct unicast *unicast;
@@ -13,8 +17,20 @@ struct parser {
 	uint64_t guid;
 	bool colons;  /* the .fdbs layout */
 	bool bare;    /* the last entry had nothing after its port */
-	uint64_t top; /* from a header of dump_fts or ibroute, else 0 */
+	bool queried; /* the layout of dump_fts and ibroute, which ask the switches */
+	uint64_t top; /* from the header; 0 in the .fdbs layout */
 	uint64_t lines;
+	unsigned long header_line;
+	bool uncounted;    /* a whole table has lacked its count */
+	unsigned shortest; /* the lowest last LID of the .fdbs tables that have ended */
+};
+
+static const struct marks marks = {
+	.starts = (const char *const[]){ "0x", "Unicast lids", "dump_ucast", "LID    :", "PLFT_NUM",
+					 NULL },
+	.anywhere = (const char *const[]){ "Unicast lids", " of switch ", "ucast_routes",
+					   "portguid 0x", "lids dumped", "UNREACHABLE",
+					   "HOPS UNKNOWN", " : yes", "path possible", NULL },
 };
 
 static void make_room(struct unicast_table *table, unsigned lids)
@@ -26,11 +42,88 @@ static void make_room(struct unicast_table *table, unsigned lids)
 	table->size = size;
 }
 
+void unicast_table_begin(struct unicast_table *table, const struct fabric *f)
+{
+	if (!table->size)
+		make_room(table, f->lid_limit + 1);
+}
+
+void unicast_table_grow(struct unicast_table *table, unsigned lid)
+{
+	make_room(table, lid + lid / 4 + 1);
+}
+
 static void free_table(struct unicast_table *table)
 {
 	free(table->port);
 	free(table->seen);
 	*table = (struct unicast_table){ 0 };
+}
+
+static unsigned last_lid(const struct unicast_table *table)
+{
+	unsigned lid = table->size;
+
+	while (lid && !unicast_has_line(table, lid))
+		lid--;
+	return lid;
+}
+
+/* Whether the switch seems to keep every LID of a block for itself, though one is another's. */
+static bool is_zeroed(const struct parser *p, unsigned first, unsigned last)
+{
+	const struct fabric *f = p->fabric;
+
+	for (unsigned lid = first; lid <= last; lid++)
+		if (unicast_port(p->table, lid) != 0)
+			return false;
+	for (size_t i = 0; first < last && i < f->endpoint_count; i++) {
+		unsigned lid = endpoint_port(&f->endpoints[i])->lid;
+
+		if (lid >= first && lid <= last &&
+		    f->endpoints[i].node != fabric_switch(f, p->guid))
+			return true;
+	}
+	return false;
+}
+
+/* dump_fts says that it could not read a block only on standard error, which is often not kept. */
+static int refuse_zeros(struct parser *p)
+{
+	for (unsigned block = 0; p->queried && block <= p->top; block += BLOCK_LIDS) {
+		unsigned first = MAX(block, 1), last = MIN(block + BLOCK_LIDS - 1, p->top);
+
+		if (is_zeroed(p, first, last)) {
+			p->in->number = p->header_line;
+			input_remark(p->in, REMARK_ERROR,
+				     "the table of switch 0x%016" PRIx64
+				     " is all zeros from LID %u to "
+				     "%u, which is how dump_fts prints a table that it could not "
+				     "read; capture it again",
+				     p->guid, first, last);
+			return -EINVAL;
+		}
+	}
+	return 0;
+}
+
+/*
+ * For a table that ends without a count. The .fdbs layout has none, but its tables are equally
+ * long. Old versions of ibroute fail just after the last entry, and so never print theirs.
+ */
+static int end_uncounted(struct parser *p, bool at_end)
+{
+	unsigned last = last_lid(p->table);
+	bool excused = !at_end || p->uncounted || p->in->failure_line > p->header_line;
+
+	if (p->colons ? at_end && last < p->shortest : last < p->top || !excused)
+		input_remark(p->in, p->in->flaw,
+			     "the file is cut short: the table of switch 0x%016" PRIx64
+			     " ends early, after LID %u",
+			     p->guid, last);
+	p->shortest = p->shortest ? MIN(p->shortest, last) : last;
+	p->uncounted = true;
+	return refuse_zeros(p);
 }
 
 static int begin_table(struct parser *p, struct scan s, bool colons)
@@ -40,9 +133,17 @@ static int begin_table(struct parser *p, struct scan s, bool colons)
 
 	if (!scan_0x(&s, &p->guid) || (colons && !scan_done(&s)) || p->in->unterminated)
 		return input_reject(p->in);
+	/* A .fdbs file is written at one go, but each of ibroute's tables takes a command. */
+	if (!colons || !p->header_line)
+		noise_allow(p->in);
+	if (noise_forbid(p->in) < 0)
+		return -EINVAL;
 	node = fabric_switch(p->fabric, p->guid);
 	if (node) {
 		p->table = &u->tables[node->index];
+	} else if (u->stranger_count == LID_MAX) {
+		return input_fail(p->in, "more switches than InfiniBand's %d unicast LIDs",
+				  LID_MAX);
 	} else {
 		if (u->accept_strangers)
 			APPEND(u->strangers, u->stranger_count, p->guid);
@@ -51,8 +152,8 @@ static int begin_table(struct parser *p, struct scan s, bool colons)
 		p->table = &p->stranger;
 		free_table(p->table);
 	}
-	if (!p->table->size)
-		make_room(p->table, p->fabric->lid_limit + 1);
+	unicast_table_begin(p->table, p->fabric);
+	p->header_line = p->in->number;
 	p->colons = colons;
 	p->lines = 0;
 	return 0;
@@ -61,13 +162,9 @@ static int begin_table(struct parser *p, struct scan s, bool colons)
 static inline void store(struct parser *p, unsigned lid, unsigned port)
 {
 	struct unicast_table *table = p->table;
-	uint8_t bit = 1U << lid % 8;
 
-	if (lid >= table->size)
-		make_room(table, lid + lid / 4 + 1);
-	if (!(table->seen[lid / 8] & bit)) {
-		table->seen[lid / 8] |= bit;
-		table->port[lid] = port;
+	if (!unicast_has_line(table, lid)) {
+		unicast_set(table, lid, port);
 	} else if (table->port[lid] != port) {
 		input_remark(p->in, REMARK_DAMAGE,
 			     "switch 0x%016" PRIx64 " has LID %u twice, with ports %u and %u",
@@ -92,6 +189,8 @@ static inline int parse_entry(struct parser *p, uint64_t lid, struct scan s)
 {
 	uint64_t port = NO_PORT;
 
+	if (noise_forbid(p->in) < 0)
+		return -EINVAL;
 	if (!p->table)
 		return input_fail(p->in, "an entry comes before its switch's header");
 	if (p->colons && !scan_text(&s, ":"))
@@ -106,12 +205,9 @@ static inline int parse_entry(struct parser *p, uint64_t lid, struct scan s)
 		return input_reject(p->in);
 	}
 	if (lid > LID_MAX)
-		return input_fail(p->in,
-				  "LID %" PRIu64 " is past InfiniBand's limit of %d unicast LIDs",
-				  lid, LID_MAX);
+		return fabric_fail_lid(p->in, lid);
 	if (port > NO_PORT)
-		return input_fail(p->in, "port %" PRIu64 " is past InfiniBand's limit of %d ports",
-				  port, PORT_MAX);
+		return fabric_fail_port(p->in, port);
 	store(p, lid, port);
 	return 0;
 }
@@ -141,8 +237,14 @@ static inline void take_plain_entries(struct parser *p)
 			break;
 		if (!p->colons || memcmp(c + 18, "   : yes\n", 9) != 0 ||
 		    memcmp(c + 13, " : ", 3) != 0 || c[16] < '0' || c[17] < '0') {
+			uint8_t last;
+
 			end = memchr(d, '\n', filled - d);
 			if (!end || end - c > INPUT_LINE_MAX)
+				break;
+			/* An entry that ends otherwise may have a tool's message in it. */
+			last = end[-1] == '\r' ? end[-2] : end[-1];
+			if (!p->colons && last != ')' && last != '\'' && last != ' ')
 				break;
 		}
 		in->number++;
@@ -159,11 +261,13 @@ static int end_table(struct parser *p, uint64_t count, struct scan s)
 
 	if (!scan_text(&s, "lids") || !scan_text(&s, "dumped") || !scan_done(&s) || !p->table)
 		return input_reject(p->in);
+	if (noise_forbid(p->in) < 0 || refuse_zeros(p) < 0)
+		return -EINVAL;
 	if (counted && count != p->lines)
 		input_remark(p->in, REMARK_NOTE,
 			     "the table has %" PRIu64 " entries, but its last line counts %" PRIu64,
 			     p->lines, count);
-	if (p->top && p->top % 64 == 0 && p->top <= LID_MAX &&
+	if (p->queried && p->top && p->top % BLOCK_LIDS == 0 &&
 	    unicast_port(p->table, p->top) == NO_PORT)
 		input_remark(
 			p->in, REMARK_NOTE,
@@ -184,44 +288,98 @@ static bool is_column_heading(struct scan s)
 	return scan_text(&s, "Port") && scan_text(&s, "Info") && scan_done(&s);
 }
 
+/* What follows "Unicast lids [": "0x0-0xa] of switch ...", or from OpenSM "0-10] of ...". */
+static int parse_range(struct parser *p, struct scan s)
+{
+	uint64_t first;
+
+	p->queried = scan_0x(&s, &first);
+	if (p->queried ? !scan_text(&s, "-") || !scan_0x(&s, &p->top)
+		       : !scan_decimal(&s, &first) || !scan_text(&s, "-") ||
+				 !scan_decimal(&s, &p->top))
+		return input_reject(p->in);
+	p->top = MIN(p->top, LID_MAX);
+	return scan_past(&s, " guid ") ? begin_table(p, s, false) : input_reject(p->in);
+}
+
+static bool scan_fdbs_header(struct scan *s)
+{
+	return scan_text(s, "dump_ucast_routes:") ||
+	       scan_text(s, "osm_ucast_mgr_dump_ucast_routes:") ||
+	       scan_text(s, "__osm_ucast_mgr_dump_ucast_routes:");
+}
+
 static int parse_other(struct parser *p, struct scan s)
 {
 	struct scan rest = s;
+	bool colons = scan_fdbs_header(&rest);
 	uint64_t n;
 
-	if (scan_text(&s, "Unicast lids [")) {
-		if (!scan_0x(&s, &n) || !scan_text(&s, "-") || !scan_0x(&s, &p->top))
-			p->top = 0;
-		return scan_past(&s, " guid ") ? begin_table(p, s, false) : input_reject(p->in);
+	if (colons || scan_text(&rest, "Unicast lids [")) {
+		if (p->table && end_uncounted(p, false) < 0)
+			return -EINVAL;
+		p->table = NULL;
+		p->queried = false;
+		if (!colons)
+			return parse_range(p, rest);
+		return scan_text(&rest, "Switch") ? begin_table(p, rest, true)
+						  : input_reject(p->in);
 	}
-	if (scan_text(&rest, "dump_") || scan_text(&rest, "osm_ucast_mgr_dump_") ||
-	    scan_text(&rest, "__osm_ucast_mgr_dump_"))
-		return scan_text(&rest, "ucast_routes:") && scan_text(&rest, "Switch")
-			       ? begin_table(p, rest, true)
-			       : input_reject(p->in);
 	if (is_column_heading(s))
-		return 0;
-	if (scan_decimal(&s, &n))
-		return end_table(p, n, s);
-	if (scan_text(&s, "PLFT_NUM:") && scan_decimal(&s, &n) && scan_done(&s))
-		return n ? input_fail(p->in, "the switch has several tables (PLFT_NUM); adaptive "
-					     "routing cannot be checked")
-			 : 0;
-	return input_other_line(p->in);
+		return noise_forbid(p->in);
+	if (scan_ends(&s, "dumped") && scan_decimal(&rest, &n))
+		return end_table(p, n, rest);
+	if (scan_text(&rest, "PLFT_NUM:") && scan_decimal(&rest, &n) && scan_done(&rest))
+		return n ? input_fail(p->in, UNICAST_SEVERAL_TABLES) : 0;
+	return noise_line(p->in, s, &marks);
 }
 
 static int parse_line(void *state, struct scan s)
 {
 	struct parser *p = state;
+	struct scan line = s;
 	uint64_t lid;
 	int r;
 
 	if (!scan_0x(&s, &lid))
 		return parse_other(p, s);
+	if (!p->colons && noise_message(p->in, line) < 0)
+		return -EINVAL;
 	r = parse_entry(p, lid, s);
 	if (r == 0 && p->table)
 		take_plain_entries(p);
 	return r;
+}
+
+/* With --against, a missing table is one of the differences. */
+static void miss_tables(const struct parser *p)
+{
+	const struct unicast *u = p->unicast;
+	const struct node *example = NULL;
+	size_t missing = 0;
+
+	for (size_t i = u->count; i-- > 0;)
+		if (!u->tables[i].size) {
+			example = p->fabric->switches[i];
+			missing++;
+		}
+	if (!example || p->in->cut)
+		return;
+	if (p->in->failure_line) {
+		p->in->number = p->in->failure_line;
+		input_remark(
+			p->in, REMARK_GAP,
+			"the tool reported a failure here, and could not read the tables of %zu of "
+			"the %zu switches, such as \"%s\"; capture them again",
+			missing, u->count, example->name);
+	} else {
+		remarks_add(
+			p->in->remarks, u->accept_strangers ? REMARK_NOTE : REMARK_DAMAGE,
+			p->in->name,
+			"the file lacks the tables of %zu of the %zu switches, such as \"%s\"; it "
+			"may be cut short, or have been read during a rewrite",
+			missing, u->count, example->name);
+	}
 }
 
 int unicast_read(struct unicast *u, const struct fabric *f, struct input *in)
@@ -232,10 +390,13 @@ int unicast_read(struct unicast *u, const struct fabric *f, struct input *in)
 	u->count = f->switch_count;
 	u->tables = zeroed(u->count, sizeof(*u->tables));
 	r = input_parse(in, parse_line, &p);
+	if (r == 0 && p.table && !in->cut)
+		r = end_uncounted(&p, true);
+	if (r == 0 && !p.header_line && u->count && !in->failure_line)
+		r = noise_forbid(in);
+	if (r == 0)
+		miss_tables(&p);
 	free_table(&p.stranger);
-	if (r == 0 && !p.guid && u->count)
-		input_remark(in, REMARK_NOTE,
-			     "the file holds no tables; OpenSM empties it before each rewrite");
 	return r;
 }
 

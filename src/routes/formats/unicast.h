@@ -5,6 +5,10 @@
 
 #define NO_PORT 255
 
+#define UNICAST_SEVERAL_TABLES                                                               \
+	"the switch has several tables (PLFT_NUM), as in Dragonfly+; such adaptive routing " \
+	"cannot be checked"
+
 struct unicast_table {
 	uint8_t *port; /* by LID; NULL if the dump has nothing for the switch */
 	uint8_t *seen; /* a bit for each LID that has had a line */
@@ -21,6 +25,24 @@ struct unicast {
 
 int unicast_read(struct unicast *u, const struct fabric *f, struct input *in);
 void unicast_free(struct unicast *u);
+
+/* For the readers. Gives the table room for every LID that a port could own, if it has none yet. */
+void unicast_table_begin(struct unicast_table *table, const struct fabric *f);
+void unicast_table_grow(struct unicast_table *table, unsigned lid);
+
+/* Whether the dump has a line for the LID, though perhaps one that gives it no port. */
+static inline bool unicast_has_line(const struct unicast_table *table, unsigned lid)
+{
+	return lid < table->size && table->seen[lid / 8] & 1U << lid % 8;
+}
+
+static inline void unicast_set(struct unicast_table *table, unsigned lid, unsigned port)
+{
+	if (lid >= table->size)
+		unicast_table_grow(table, lid);
+	table->seen[lid / 8] |= 1U << lid % 8;
+	table->port[lid] = port;
+}
 
 static inline unsigned unicast_port(const struct unicast_table *table, unsigned lid)
 {

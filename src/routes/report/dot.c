@@ -32,7 +32,18 @@ static void print_step(FILE *out, const struct fabric *f, const struct step *ste
 		fprintf(out, "multicast group 0x%04x", w->lid);
 	else
 		print_name(out, f->endpoints[w->destination].node);
+	if (w->chooser) {
+		fprintf(out, "\\l  by group %u of ", w->group);
+		print_name(out, w->chooser);
+	}
 	fputs("\\l\"];\n", out);
+}
+
+static const char *title(const struct graph *g)
+{
+	if (graph_cycle_is_adaptive(g))
+		return "Possible credit loop, by adaptive routing: each link waits for the next";
+	return g->cycle_length ? "Credit loop: each link waits for the next" : "No credit loop";
 }
 
 void report_dot(FILE *out, const struct check *c)
@@ -44,9 +55,7 @@ void report_dot(FILE *out, const struct check *c)
 		"\tnode [shape=box, style=\"rounded,filled\", fillcolor=gray95, "
 		"fontname=Helvetica, fontsize=11];\n"
 		"\tedge [color=firebrick, penwidth=1.5, fontname=Helvetica, fontsize=10];\n",
-		c->graph.cycle_length ? "Credit loop: each link waits for the next"
-				      : "No credit loop",
-		report_verdicts[c->verdict]);
+		title(&c->graph), report_verdicts[c->verdict]);
 	for (size_t i = 0; i < c->graph.cycle_length; i++)
 		print_step(out, &c->routing.fabric, &c->graph.cycle[i], i + 1);
 	fputs("}\n", out);

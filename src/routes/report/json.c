@@ -69,13 +69,21 @@ static json_t *endpoint_json(const struct endpoint *e)
 		    "port", e->port, "lid", endpoint_port(e)->lid);
 }
 
+static json_t *choice_json(const struct witness *w)
+{
+	if (!w->chooser)
+		return json_null();
+	return PACK("{s:s, s:o, s:i}", "switch", w->chooser->name, "guid",
+		    guid_json(w->chooser->guid), "group", w->group);
+}
+
 static json_t *witness_json(const struct fabric *f, const struct witness *w, bool has_sl)
 {
-	return PACK("{s:o, s:o, s:i, s:o}", "source", endpoint_json(&f->endpoints[w->source]),
+	return PACK("{s:o, s:o, s:i, s:o, s:o}", "source", endpoint_json(&f->endpoints[w->source]),
 		    "destination",
 		    w->destination == NONE ? json_null()
 					   : endpoint_json(&f->endpoints[w->destination]),
-		    "dlid", w->lid, "sl", number_if(has_sl, w->sl));
+		    "dlid", w->lid, "sl", number_if(has_sl, w->sl), "choice", choice_json(w));
 }
 
 static json_t *faults_json(const struct check *c)
@@ -138,12 +146,21 @@ static json_t *differences_json(const struct check *c)
 	return all;
 }
 
-/* A failed write shows in the stream's error flag. */
+static void *allocate(size_t size)
+{
+	return must(malloc(size));
+}
+
+/* Whole or not at all, should memory run out. A failed write shows in the stream's error flag. */
 static void print(FILE *out, json_t *root)
 {
-	json_dumpf(root, out, JSON_INDENT(2));
-	fputc('\n', out);
+	AUTO_FREE char *text = NULL;
+
+	/* Jansson goes on after some failures of its own allocations, and leaves text out. */
+	json_set_alloc_funcs(allocate, free);
+	text = must(json_dumps(root, JSON_INDENT(2)));
 	json_decref(root);
+	fprintf(out, "%s\n", text);
 }
 
 static void set(json_t *object, const char *key, json_t *value)
@@ -159,6 +176,7 @@ void report_json(FILE *out, const struct check *c)
 
 	set(root, "hosts", number_if(true, f->host_count));
 	set(root, "host_ports", number_if(true, f->host_port_count));
+	set(root, "aggregation_nodes", number_if(true, f->aggregation_count));
 	set(root, "switches", number_if(true, f->switch_count));
 	set(root, "files", files_json(c));
 	set(root, "verdict", PACK("s", report_verdicts[c->verdict]));
@@ -166,10 +184,13 @@ void report_json(FILE *out, const struct check *c)
 	set(root, "routes", number_if(true, c->tally.routes));
 	set(root, "broken_routes", number_if(true, c->tally.broken));
 	set(root, "multicast_groups", number_if(c->with_multicast, c->groups));
-	set(root, "dependencies", number_if(true, c->graph.edge_count));
+	set(root, "adaptive_switches",
+	    number_if(c->routing.adaptive.tables, c->routing.adaptive.switches_in_use));
+	set(root, "dependencies", number_if(true, c->dependencies));
 	set(root, "damage", remarks_json(&c->remarks, REMARK_DAMAGE));
 	set(root, "broken", faults_json(c));
 	set(root, "loop", cycle_json(c));
+	set(root, "loop_is_adaptive", json_boolean(graph_cycle_is_adaptive(&c->graph)));
 	set(root, "differences", differences_json(c));
 	set(root, "notes", remarks_json(&c->remarks, REMARK_NOTE));
 	print(out, root);
@@ -178,4 +199,11 @@ void report_json(FILE *out, const struct check *c)
 void report_json_error(FILE *out, const struct remark *error)
 {
 	print(out, PACK("{s:o}", "error", remark_json(error)));
+}
+
+void report_json_out_of_memory(FILE *out)
+{
+	fputs("{\"error\": {\"file\": null, \"line\": null, \"message\": \"out of memory\", "
+	      "\"count\": 1}}\n",
+	      out);
 }

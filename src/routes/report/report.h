@@ -18,9 +18,10 @@ void report_text(FILE *out, const struct check *c);
 void report_json(FILE *out, const struct check *c);
 void report_dot(FILE *out, const struct check *c);
 
-/* "file:line: text", and a newline. */
-void report_remark(FILE *out, const struct remark *r);
 void report_json_error(FILE *out, const struct remark *error);
+
+/* The same shape, written without allocating. */
+void report_json_out_of_memory(FILE *out);
 
 /* The cable that a step of the cycle takes. */
 struct crossing {

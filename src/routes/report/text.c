@@ -35,18 +35,6 @@ static void print_count(FILE *out, uint64_t n, const char *noun, const char *aft
 	fprintf(out, "%" PRIu64 " %s%s%s", n, noun, n == 1 ? "" : plural, after);
 }
 
-void report_remark(FILE *out, const struct remark *r)
-{
-	if (r->file && r->line)
-		fprintf(out, "%s:%lu: ", r->file, r->line);
-	else if (r->file)
-		fprintf(out, "%s: ", r->file);
-	fputs(r->text, out);
-	if (r->count > 1)
-		fprintf(out, " (and %lu more like it)", r->count - 1);
-	fputc('\n', out);
-}
-
 static void print_remarks(FILE *out, const struct remarks *remarks, enum remark_kind kind,
 			  const char *label)
 {
@@ -55,7 +43,7 @@ static void print_remarks(FILE *out, const struct remarks *remarks, enum remark_
 	for (size_t i = 0; i < remarks->count; i++)
 		if (remarks->all[i].kind == kind) {
 			fprintf(out, "%s: ", label);
-			report_remark(out, &remarks->all[i]);
+			remark_print(out, &remarks->all[i]);
 		}
 }
 
@@ -68,6 +56,10 @@ static void print_inputs(FILE *out, const struct check *c)
 		fprintf(out, " with %zu ports", f->host_port_count);
 	fputs(", ", out);
 	print_count(out, f->switch_count, "switch", "");
+	if (f->aggregation_count) {
+		fputs(", ", out);
+		print_count(out, f->aggregation_count, "aggregation node", "");
+	}
 	fprintf(out, ", LMC %d\n", c->lmc);
 
 	for (size_t role = 0; role < ROLE_COUNT; role++) {
@@ -83,6 +75,10 @@ static void print_inputs(FILE *out, const struct check *c)
 	fputs("Checked ", out);
 	print_count(out, c->tally.routes, "route",
 		    c->routing.all_paths ? " between hosts and switches" : " between hosts");
+	if (c->routing.adaptive.tables) {
+		fputs(", with adaptive routing on ", out);
+		print_count(out, c->routing.adaptive.switches_in_use, "switch", "");
+	}
 	if (c->with_multicast) {
 		fputs(", and ", out);
 		print_count(out, c->groups, "multicast group", "");
@@ -169,8 +165,9 @@ static void print_faults(FILE *out, const struct check *c)
 static void print_cycle(FILE *out, const struct check *c)
 {
 	const struct fabric *f = &c->routing.fabric;
+	bool possible = graph_cycle_is_adaptive(&c->graph);
 
-	fputs("\nCredit loop of ", out);
+	fputs(possible ? "\nPossible credit loop of " : "\nCredit loop of ", out);
 	print_count(out, c->graph.cycle_length, "link",
 		    ". Each waits for the next, and the last for the first:\n");
 	for (size_t i = 0; i < c->graph.cycle_length; i++) {
@@ -182,7 +179,15 @@ static void print_cycle(FILE *out, const struct check *c)
 		fputs("        because of ", out);
 		print_witness(out, f, &step->witness);
 		fprintf(out, " on SL %u\n", step->witness.sl);
+		if (step->witness.chooser)
+			fprintf(out, "        if \"%s\" picks another port of its group %u\n",
+				step->witness.chooser->name, step->witness.group);
 	}
+	if (possible)
+		fputs("The static routes alone have no loop. Adaptive routing closes this one, "
+		      "unless the\n"
+		      "fabric rules those choices out by means that the dump does not show.\n",
+		      out);
 }
 
 static void print_differences(FILE *out, const struct check *c)
