@@ -26,7 +26,8 @@ struct visit {
 struct level {
 	uint32_t *
 		state_of; /* by a switch's port as a way in: the first of its ports that is alike */
-	uint32_t *reached; /* by state: the last round that was there */
+	uint32_t *leads_to; /* by channel: the state at its far end */
+	uint32_t *reached;  /* by state: the last round that was there */
 	/* By VL, `words` for each channel: the next switch's ports whose dependency is in the
 	 * graph. */
 	uint64_t *added[VL_DROP];
@@ -63,6 +64,14 @@ static struct level *level_of(struct explorer *e, unsigned sl)
 		while (!routing_treats_alike(e->routing, sw, i - first, like, sl))
 			like++;
 		level->state_of[i] = first + like;
+	}
+	level->leads_to = zeroed(f->channel_count, sizeof(*level->leads_to));
+	for (uint32_t i = 0; i < f->channel_count; i++) {
+		const struct channel *c = &f->channels[i];
+
+		if (c->to_switch != NONE)
+			level->leads_to[i] =
+				level->state_of[f->switches[c->to_switch]->first_port + c->to_port];
 	}
 	return level;
 }
@@ -105,13 +114,10 @@ static inline struct visit choose(const struct explorer *e, struct visit v, unsi
 	return v;
 }
 
-static inline void reach(struct explorer *e, struct level *level, const struct visit *v)
+static void reach(struct explorer *e, struct level *level, uint32_t state, const struct visit *v)
 {
-	uint32_t *reached =
-		&level->reached[level->state_of[e->fabric->switches[v->sw]->first_port + v->in]];
-
-	if (*reached != e->round) {
-		*reached = e->round;
+	if (level->reached[state] != e->round) {
+		level->reached[state] = e->round;
 		e->pending[e->pending_count++] = *v;
 	}
 }
@@ -137,12 +143,11 @@ static void depend(struct explorer *e, struct lane from, const struct visit *v, 
 	}
 }
 
-static inline void leave(struct explorer *e, struct level *level, const struct visit *v,
-			 unsigned port)
+static void leave(struct explorer *e, struct level *level, const struct visit *v, unsigned port,
+		  unsigned vl)
 {
 	uint32_t channel = e->fabric->switches[v->sw]->first_port + port;
 	const struct channel *c = &e->fabric->channels[channel];
-	unsigned vl = port ? sl2vl_hop(&e->routing->sl2vl, v->sw, v->in, port, e->packet.sl) : 0;
 	struct visit next = choose(e, *v, port);
 	uint64_t *added;
 
@@ -168,7 +173,46 @@ static inline void leave(struct explorer *e, struct level *level, const struct v
 			depend(e, (struct lane){ channel, vl }, &next, 64 * i, fresh);
 		}
 	}
-	reach(e, level, &next);
+	reach(e, level, level->leads_to[channel], &next);
+}
+
+/* Nearly always, leave() would find that another packet has been this way and add nothing. */
+static inline bool is_trodden(const struct explorer *e, const struct level *level, uint32_t channel,
+			      unsigned vl)
+{
+	uint32_t next = e->fabric->channels[channel].to_switch;
+	const uint64_t *added;
+
+	if (next == NONE || vl >= VL_DROP || !level->added[vl] ||
+	    level->reached[level->leads_to[channel]] != e->round)
+		return false;
+	added = level->added[vl] + (size_t)channel * e->words;
+	for (unsigned i = 0; i < e->words; i++)
+		if (e->ways[next].ports.words[i] & ~added[i])
+			return false;
+	return true;
+}
+
+static void expand(struct explorer *e, struct level *level, const struct visit *v)
+{
+	uint32_t first = e->fabric->switches[v->sw]->first_port;
+	const uint64_t *words = e->ways[v->sw].ports.words;
+	uint64_t any = 0;
+
+	for (unsigned i = 0; i < e->words; i++) {
+		any |= words[i];
+		for (uint64_t left = words[i]; left; left &= left - 1) {
+			unsigned port = 64 * i + __builtin_ctzll(left);
+			unsigned vl = port ? sl2vl_hop(&e->routing->sl2vl, v->sw, v->in, port,
+						       e->packet.sl)
+					   : 0;
+
+			if (!is_trodden(e, level, first + port, vl))
+				leave(e, level, v, port, vl);
+		}
+	}
+	if (!any)
+		lose(e, v, "has no working port for them");
 }
 
 static void send(struct explorer *e, const struct source *s, unsigned sl)
@@ -176,19 +220,12 @@ static void send(struct explorer *e, const struct source *s, unsigned sl)
 	struct level *level = level_of(e, sl);
 
 	e->packet.sl = sl;
-	reach(e, level, &(struct visit){ .sw = s->sw, .in = s->in });
+	reach(e, level, level->state_of[e->fabric->switches[s->sw]->first_port + s->in],
+	      &(struct visit){ .sw = s->sw, .in = s->in });
 	while (e->pending_count) {
 		struct visit v = e->pending[--e->pending_count];
-		const uint64_t *words = e->ways[v.sw].ports.words;
-		uint64_t any = 0;
 
-		for (unsigned i = 0; i < e->words; i++) {
-			any |= words[i];
-			for (uint64_t left = words[i]; left; left &= left - 1)
-				leave(e, level, &v, 64 * i + __builtin_ctzll(left));
-		}
-		if (!any)
-			lose(e, &v, "has no working port for them");
+		expand(e, level, &v);
 	}
 }
 
@@ -242,6 +279,7 @@ void explore(const struct routing *r, const struct traffic *traffic, const bool 
 	}
 	for (unsigned sl = 0; sl < SL_COUNT; sl++) {
 		free(e.levels[sl].state_of);
+		free(e.levels[sl].leads_to);
 		free(e.levels[sl].reached);
 		for (unsigned vl = 0; vl < VL_DROP; vl++)
 			free(e.levels[sl].added[vl]);

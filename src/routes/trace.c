@@ -5,6 +5,8 @@
  */
 #include "routes/trace.h"
 
+#include <assert.h>
+
 #include "routes/formats/alloc.h"
 #include "routes/formats/progress.h"
 
@@ -209,9 +211,11 @@ static inline fate_t send(struct tracer *t, const struct source *s, unsigned sl)
 
 static void count_broken(struct tracer *t, fate_t fate, uint32_t routes)
 {
-	struct fault *fault = &t->tally.faults[fate >> 8];
+	struct fault *fault;
 	unsigned port = fate & 0xff;
 
+	assert(t->tally.faults);
+	fault = &t->tally.faults[fate >> 8];
 	if (!fault->routes)
 		fault->example = t->packet;
 	fault->routes += routes;

@@ -3,6 +3,7 @@
 #include "routes/explore.h"
 #include "routes/formats/alloc.h"
 
+#define EDGE "nothing is listed on port %u of \"%s\", where the tables lead to a switch"
 #define ADVICE                                                                                  \
 	"Capture the topology again with 2>&1 to see whether discovery fails. If that part of " \
 	"the fabric is off, have the subnet manager reroute"
@@ -78,6 +79,11 @@ int unowned_find(struct unowned *u, const struct routing *r, unsigned lmc, struc
 			"the tables route %zu LID%s that no port in the topology owns, such as "
 			"%u; whether those routes arrive is not checked",
 			u->count, u->count == 1 ? "" : "s", example);
+	if (u->edge)
+		remarks_note(remarks,
+			     "discovery stopped short, or a switch went down after the last "
+			     "sweep: " EDGE,
+			     u->edge_port, u->edge->name);
 	return 0;
 }
 
@@ -91,11 +97,8 @@ int unowned_rule_out(const struct unowned *u, const struct routing *r, const str
 	struct traffic to = among, from = among;
 
 	if (u->edge)
-		return remarks_error(
-			remarks, NULL,
-			"the topology is incomplete: it has nothing on port %u of \"%s\", "
-			"where the tables lead to another switch. " ADVICE,
-			u->edge_port, u->edge->name);
+		return remarks_error(remarks, NULL, "the topology is incomplete: " EDGE ". " ADVICE,
+				     u->edge_port, u->edge->name);
 	if (!u->delivered_count)
 		return 0;
 	to.sources = known->sources;

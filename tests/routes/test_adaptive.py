@@ -37,7 +37,9 @@ class AdaptiveRouting(Case):
         self.assertEqual((report["verdict"], report["loop_is_adaptive"]), ("loop", True))
         choices = [step["route"]["choice"] for step in report["loop"]]
         self.assertEqual(len(choices), 5)
-        self.assertEqual({(c["switch"], c["group"]) for c in choices if c}, {("sw3", 12), ("sw4", 12)})
+        self.assertEqual(
+            {(c["switch"], c["group"]) for c in choices if c}, {("sw3", 12), ("sw4", 12)}
+        )
         self.assertRegex(
             self.run_program(*self.with_far(FAR), "--dot", "dot").stdout,
             '(?s)adaptive routing on 5 switches.*Possible credit loop.*"sw4" picks .* group 12',
@@ -49,8 +51,8 @@ class AdaptiveRouting(Case):
         (self.dir / "ibdiagnet2.far").write_bytes(FAR)
         self.assertEqual(self.verdict("."), "loop")
         (self.dir / "ibdiagnet2.fdbs").write_bytes(model.render(model.fdbs, adaptive_ring()))
-        for args in ["."], [], ["-s", "ibdiagnet2.lst", "-f", "ibdiagnet2.fdbs"]:
-            self.assertEqual(self.verdict(*args), "loop")
+        for args in ".", "", "-s ibdiagnet2.lst -f ibdiagnet2.fdbs":
+            self.assertEqual(self.verdict(*args.split()), "loop")
         (self.dir / "ibdiagnet2.far").unlink()
         (self.dir / "ibdiagnet2.ar").write_bytes(b"dump_ar: Switch 0x0002c90200400000\n")
         self.refused("ibdiagnet2.ar:1: not a line of an adaptive routing table", ".")
@@ -100,9 +102,11 @@ class AdaptiveRouting(Case):
         fabric = adaptive_ring()
         fabric.switches[-1].group_of[5] = 12
         whole = model.render(model.far, fabric)
-        for length in 0, *range(LAST_SWITCH - 3, len(whole)):
-            self.assertEqual(self.run_program(*self.with_far(whole[:length])).returncode == 2,
-                             length < len(whole) - 1, length)
+        args = self.with_far(whole[:-1])
+        self.assertEqual(self.verdict(*args), "loop")
+        for length in 0, *range(LAST_SWITCH - 3, len(whole) - 1):
+            self.files(adaptive=whole[:length])
+            self.assertEqual(self.run_program(*args).returncode, 2, length)
 
     def test_switches_that_a_whole_file_leaves_out_are_static(self) -> None:
         for text in FAR[:LAST_SWITCH] + b"# File closed\n", FAR[: FAR.index(b"Switch")]:

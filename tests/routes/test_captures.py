@@ -10,17 +10,12 @@ from harness import Case
 from model import ring, route_clockwise
 
 SOUND = ring(5)
-NET, PORTS, LST, FTS, LFTS, FDBS = (
-    model.render(form, SOUND)
-    for form in [
-        model.netdiscover,
-        model.netdiscover_ports,
-        model.subnet_list,
-        model.dump_fts,
-        model.lfts_dump,
-        model.fdbs,
-    ]
-)
+NET = model.render(model.netdiscover, SOUND)
+PORTS = model.render(model.netdiscover_ports, SOUND)
+LST = model.render(model.subnet_list, SOUND)
+FTS = model.render(model.dump_fts, SOUND)
+LFTS = model.render(model.lfts_dump, SOUND)
+FDBS = model.render(model.fdbs, SOUND)
 PROMPT = b"[root@sm ~]# "
 FAILED_IBROUTE = (
     b"ibwarn: [7] mad_rpc: _do_madrpc failed; dport (Lid 31)\nnodeinfo\n"
@@ -81,7 +76,8 @@ class Noise(Case):
         fabric.switches[0].groups[0xC000] = {3}
         grid = model.render(model.multicast_grid, fabric)
         args = [*self.dumps(fabric), "-M"]
-        self.assertEqual(self.verdict(*args, *self.files(m=PROMPT + b"\n" + grid + PROMPT)), "clean")
+        logged = PROMPT + b"dump_fts -M\n" + grid + PROMPT
+        self.assertEqual(self.verdict(*args, *self.files(m=logged)), "clean")
         cut = grid[: grid.rindex(b"0 valid")]
         self.assertEqual(self.verdict(*args, *self.files(m=cut)), "broken-routes")
         self.refused("could not be read", *args, *self.files(m=UNREAD + grid))
@@ -153,7 +149,8 @@ class NeverCleanUnchecked(Case):
         idle.lids[0], idle.table = range(9, 10), dict.fromkeys([1, 2, 3], 1)
         model.connect((idle, 1), (fabric.switches[0], 4))
         args = self.dumps(fabric)
-        for form in model.dump_fts, model.lfts_dump, model.fdbs:
+        forms: list[model.Format] = [model.dump_fts, model.lfts_dump, model.fdbs]
+        for form in forms:
             lines = model.render(form, fabric).splitlines(keepends=True)
             for count in range(1, len(lines)):
                 for ending in b"", b"^C\n" + PROMPT:

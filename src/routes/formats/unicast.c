@@ -223,9 +223,13 @@ static inline void take_plain_entries(struct parser *p)
 	const size_t port_at = p->colons ? strlen("0x00A1 : ") : strlen("0x00a1 ");
 	struct input *in = p->in;
 	const uint8_t *c = (const uint8_t *)in->next, *filled = (const uint8_t *)in->filled;
+	/* Copies, since a store to the table could otherwise be taken to change any of these. */
+	struct unicast_table table = *p->table;
+	const bool colons = p->colons;
+	unsigned long taken = 0;
 
 	while ((size_t)(filled - c) > usual && !memcmp(c, "0x", 2) &&
-	       (p->colons ? !memcmp(c + 6, " : ", 3) : c[6] == ' ')) {
+	       (colons ? !memcmp(c + 6, " : ", 3) : c[6] == ' ')) {
 		const uint8_t *d = c + port_at, *end = c + usual;
 		unsigned h0 = scan_digits[c[2]] - 1U, h1 = scan_digits[c[3]] - 1U;
 		unsigned h2 = scan_digits[c[4]] - 1U, h3 = scan_digits[c[5]] - 1U;
@@ -233,9 +237,10 @@ static inline void take_plain_entries(struct parser *p)
 		unsigned lid = h0 << 12 | h1 << 8 | h2 << 4 | h3, port = d0 * 100 + d1 * 10 + d2;
 
 		if ((h0 | h1 | h2 | h3) > 15 || d0 > 9 || d1 > 9 || d2 > 9 || d[3] != ' ' ||
-		    lid > LID_MAX || port > NO_PORT)
+		    lid > LID_MAX || port > NO_PORT || lid >= table.size ||
+		    unicast_has_line(&table, lid))
 			break;
-		if (!p->colons || memcmp(c + 18, "   : yes\n", 9) != 0 ||
+		if (!colons || memcmp(c + 18, "   : yes\n", 9) != 0 ||
 		    memcmp(c + 13, " : ", 3) != 0 || c[16] < '0' || c[17] < '0') {
 			uint8_t last;
 
@@ -244,13 +249,15 @@ static inline void take_plain_entries(struct parser *p)
 				break;
 			/* An entry that ends otherwise may have a tool's message in it. */
 			last = end[-1] == '\r' ? end[-2] : end[-1];
-			if (!p->colons && last != ')' && last != '\'' && last != ' ')
+			if (!colons && last != ')' && last != '\'' && last != ' ')
 				break;
 		}
-		in->number++;
-		store(p, lid, port);
+		unicast_put(&table, lid, port);
+		taken++;
 		c = end + 1;
 	}
+	in->number += taken;
+	p->lines += taken;
 	in->next = (const char *)c;
 }
 

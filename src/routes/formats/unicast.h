@@ -36,12 +36,18 @@ static inline bool unicast_has_line(const struct unicast_table *table, unsigned 
 	return lid < table->size && table->seen[lid / 8] & 1U << lid % 8;
 }
 
+/* The table must have room for the LID. */
+static inline void unicast_put(struct unicast_table *table, unsigned lid, unsigned port)
+{
+	table->seen[lid / 8] |= 1U << lid % 8;
+	table->port[lid] = port;
+}
+
 static inline void unicast_set(struct unicast_table *table, unsigned lid, unsigned port)
 {
 	if (lid >= table->size)
 		unicast_table_grow(table, lid);
-	table->seen[lid / 8] |= 1U << lid % 8;
-	table->port[lid] = port;
+	unicast_put(table, lid, port);
 }
 
 static inline unsigned unicast_port(const struct unicast_table *table, unsigned lid)
