@@ -110,7 +110,7 @@ def two_adapters() -> Iterator[Row]:
     for job in (PSM2, OPX):
         job = replace(job, ranks=TWO_ADAPTERS)
         yield row(job, "two-adapters", "one node, a rank on each adapter", 100, alone=DIES)
-    rails = replace(PSM2, environment=("PSM2_MULTIRAIL=1", "PSM2_MULTIRAIL_MAP=0:1,1:1"))
+    rails = replace(PSM2, two_rails=True)
     first, second = Port(0, 0), Port(0, 1)
     # Only the endpoint of the first rail has the fatal error handler.
     for name, port, alone in (("first", first, DIES), ("second", second, LIVES)):

@@ -8,6 +8,7 @@
 
 enum {
 	ADAPTERS = 8, /* the index of each is its LID; 0 is unused */
+	UNITS = 2,    /* on a host */
 	CONTEXTS = 8,
 	FIRST_CONTEXT = 8,
 	BLOCK = 64,
@@ -36,8 +37,16 @@ struct context {
 	unsigned next_block, next_header, sequence, eager_index, eager_used;
 };
 
+/*
+ * Each adapter's is the file LID/hfi1_UNIT, so that it looks in /proc/PID/maps as the real one
+ * does.
+ */
+struct status_page {
+	PAGE _Atomic uint64_t device;
+	_Atomic uint64_t port;
+};
+
 struct adapter {
-	PAGE _Atomic uint64_t status[2]; /* the device's bits, then the port's */
 	PAGE atomic_bool cut;
 	struct context contexts[CONTEXTS];
 };

@@ -26,10 +26,10 @@
 #include "adapter.h"
 
 #define VERSION (HFI1_USER_SWMAJOR << HFI1_SWMAJOR_SHIFT | HFI1_USER_SWMINOR)
+#define STATUS_OFFSET sizeof(*wire) /* is in no use otherwise */
 #define OFFSET(member) ((char *)&(member) - (char *)wire)
 
 enum {
-	UNITS = 2,
 	DESCRIPTORS = 1024,
 };
 
@@ -38,6 +38,7 @@ static struct assignment {
 	struct adapter *adapter;
 	struct context *context;
 	int memory_fd; /* holds a lock on the context, which is thus freed when the process ends */
+	int status_fd;
 } assignments[DESCRIPTORS];
 
 static struct wire *wire;
@@ -83,20 +84,35 @@ static unsigned long lid_of(int unit)
 	return strtoul(text, NULL, 0) % ADAPTERS;
 }
 
-static int open_memory(void)
+static int open_shared(const char *name)
 {
 	const char *dir = getenv("HFI1_WIRE");
 	char path[4096];
 	int fd;
 
-	snprintf(path, sizeof(path), "%s/memory", dir ? dir : "$HFI1_WIRE");
+	snprintf(path, sizeof(path), "%s/%s", dir ? dir : "$HFI1_WIRE", name);
 	if ((fd = open(path, O_RDWR | O_CLOEXEC)) < 0)
 		err(1, "%s", path);
+	return fd;
+}
+
+static int open_memory(void)
+{
+	int fd = open_shared("memory");
+
 	if (!wire)
 		wire = mmap(NULL, sizeof(*wire), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (wire == MAP_FAILED)
-		err(1, "%s", path);
+		err(1, "the wire's memory");
 	return fd;
+}
+
+static int open_status_page(int unit)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), "%lu/hfi1_%d", lid_of(unit), unit);
+	return open_shared(name);
 }
 
 static void reset_and_wait(struct context *context)
@@ -112,8 +128,10 @@ static int assign(int fd, const struct hfi1_user_info *user)
 
 	if (user->subctxt_cnt)
 		return fail(EBUSY);
-	if (a->context) /* that descriptor was closed, and its number is now reused */
+	if (a->context) { /* that descriptor was closed, and its number is now reused */
 		close(a->memory_fd);
+		close(a->status_fd);
+	}
 	*a = (struct assignment){ .memory_fd = open_memory() };
 	a->adapter = &wire->adapters[lid_of(unit_of(fd))];
 	for (struct context *c = a->adapter->contexts; c < a->adapter->contexts + CONTEXTS; c++) {
@@ -121,6 +139,7 @@ static int assign(int fd, const struct hfi1_user_info *user)
 
 		if (fcntl(a->memory_fd, F_OFD_SETLK, &lock) == 0) {
 			a->context = c;
+			a->status_fd = open_status_page(unit_of(fd));
 			c->events = 0;
 			reset_and_wait(c);
 			return 0;
@@ -167,7 +186,7 @@ static struct hfi1_base_info base_info(const struct assignment *a)
 		.sdma_comp_bufbase = OFFSET(a->context->sdma_completions),
 		.user_regbase = OFFSET(a->context->registers),
 		.events_bufbase = OFFSET(a->context->events),
-		.status_bufbase = OFFSET(a->adapter->status),
+		.status_bufbase = STATUS_OFFSET,
 	};
 }
 
@@ -237,7 +256,8 @@ void *mmap(void *address, size_t length, int protection, int flags, int fd, off_
 	const struct assignment *a = assignment_of(fd);
 
 	if (a) {
-		fd = a->memory_fd;
+		fd = offset == STATUS_OFFSET ? a->status_fd : a->memory_fd;
+		offset %= STATUS_OFFSET;
 		flags &= ~MAP_LOCKED;
 	}
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): dlsym() may itself need to map memory */

@@ -38,6 +38,8 @@ def rank_command(job: Job, port: Port) -> list[str]:
     settings = RANK_ENVIRONMENT | {"HFI_UNIT": str(port.unit), "FI_OPX_HFI_SELECT": str(port.unit)}
     if job.stack is Stack.OPX:
         settings["LD_LIBRARY_PATH"] = os.environ["PSMQ_OPX"]
+    if job.two_rails:
+        settings |= {"PSM2_MULTIRAIL": "1", "PSM2_MULTIRAIL_MAP": "0:1,1:1"}
     program = BIN / ("job-psm2" if job.stack is Stack.PSM2 else "job-mpi")
     variables = [f"{name}={value}" for name, value in settings.items()]
     return ["env", *variables, *job.environment, str(program), *job.arguments.split()]

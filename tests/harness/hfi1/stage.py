@@ -103,7 +103,7 @@ class Stage:
 
         ports = [*trial.job.ranks, *(outage.port for outage in trial.outages)]
         names = [f"node{n}" for n in range(1 + max(port.host for port in ports))]
-        units = 1 + max(port.unit for port in ports)
+        units = 2 if trial.job.two_rails else 1 + max(port.unit for port in ports)
         make_head(names)
         self.wire = start_wire()
         self.hosts = [Host(name) for name in names]

@@ -39,6 +39,7 @@ class Job:
     ranks: tuple[Port, ...] = (Port(0), Port(1))  # the adapter of each
     arguments: str = ""  # see job.c
     environment: tuple[str, ...] = ()  # each NAME=VALUE
+    two_rails: bool = False  # each PSM2 rank uses both adapters of its host
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@
  *
  * usage: wire DIR
  *
- * DIR/memory is what it shares with the ranks. DIR/steps is a FIFO of "LID STEP" lines; see obey().
+ * It shares DIR/memory and the status pages with the ranks. DIR/steps is a FIFO of "LID STEP"
+ * lines; see obey().
  *
  * A dead link returns no send credits, and a frozen context returns none until its process resets
  * it. docs/testing.md gives the grounds for that.
@@ -46,6 +47,7 @@ struct packet {
 };
 
 static struct wire *wire;
+static struct status_page *status_pages[ADAPTERS];
 
 static void free_blocks(struct context *c, unsigned count)
 {
@@ -167,39 +169,59 @@ static void obey(char *line)
 {
 	char *step;
 	unsigned long lid = strtoul(line, &step, 10);
+	struct status_page *status;
 	struct adapter *a;
 
 	if (lid >= ADAPTERS)
 		errx(2, "no such LID: %s", line);
 	a = &wire->adapters[lid];
+	status = status_pages[lid];
 	if (!strcmp(step, " cut\n")) { /* goto_offline() */
 		a->cut = true;
 	} else if (!strcmp(step, " down\n")) { /* update_statusp() */
-		a->status[1] &= ~(HFI1_STATUS_IB_CONF | HFI1_STATUS_IB_READY);
+		status->port &= ~(HFI1_STATUS_IB_CONF | HFI1_STATUS_IB_READY);
 	} else if (!strcmp(step, " freeze\n")) { /* handle_linkup_change() */
 		freeze(a);
 	} else if (!strcmp(step, " armed\n")) { /* set_link_state() */
-		a->status[1] |= HFI1_STATUS_IB_CONF;
+		status->port |= HFI1_STATUS_IB_CONF;
 	} else if (!strcmp(step, " active\n")) { /* set_link_state() */
-		a->status[0] = HFI1_STATUS_INITTED | HFI1_STATUS_CHIP_PRESENT;
-		a->status[1] |= HFI1_STATUS_IB_CONF | HFI1_STATUS_IB_READY;
+		status->device = HFI1_STATUS_INITTED | HFI1_STATUS_CHIP_PRESENT;
+		status->port |= HFI1_STATUS_IB_CONF | HFI1_STATUS_IB_READY;
 		a->cut = false;
 	} else {
 		errx(2, "no such step: %s", line);
 	}
 }
 
-static struct wire *make_memory(void)
+static void *make_memory(const char *path, size_t size)
 {
-	int fd = open("memory", O_RDWR | O_CREAT | O_EXCL, 0666);
-	struct wire *memory;
+	int fd = open(path, O_RDWR | O_CREAT | O_EXCL, 0666);
+	void *memory;
 
-	if (fd < 0 || ftruncate(fd, sizeof(*memory)) < 0)
-		err(1, "memory");
-	memory = mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (fd < 0 || ftruncate(fd, (off_t)size) < 0)
+		err(1, "%s", path);
+	memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (memory == MAP_FAILED)
-		err(1, "memory");
+		err(1, "%s", path);
 	return memory;
+}
+
+/* Under the name of each unit, as only its host knows which one the adapter is. */
+static struct status_page *make_status_page(unsigned lid)
+{
+	struct status_page *page;
+	char path[32], name[32];
+
+	snprintf(path, sizeof(path), "%u", lid);
+	mkdir(path, 0755);
+	snprintf(path, sizeof(path), "%u/status", lid);
+	page = make_memory(path, sizeof(*page));
+	for (int unit = 0; unit < UNITS; unit++) {
+		snprintf(name, sizeof(name), "%u/hfi1_%d", lid, unit);
+		if (link(path, name) < 0)
+			err(1, "%s", name);
+	}
+	return page;
 }
 
 int main(int argc, char **argv)
@@ -212,7 +234,9 @@ int main(int argc, char **argv)
 	if (argc != 2 || chdir(argv[1]) < 0)
 		errx(2, "usage: wire DIR");
 	umask(0);
-	wire = make_memory();
+	wire = make_memory("memory", sizeof(*wire));
+	for (unsigned lid = 0; lid < ADAPTERS; lid++)
+		status_pages[lid] = make_status_page(lid);
 	if (mkfifo("steps", 0600) < 0 || !(steps = fopen("steps", "r+")))
 		err(1, "steps");
 	setbuf(steps, NULL); /* or poll() would miss a second line */
