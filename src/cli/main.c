@@ -4,13 +4,13 @@
 
 #include "cli/arguments.h"
 #include "cli/readiness.h"
+#include "cli/resume.h"
 #include "cli/show.h"
 #include "common/paths.h"
 #include "common/timespan.h"
 #include "common/util.h"
 #include "control/client.h"
 #include "records/liveness.h"
-#include "signaller/rescue.h"
 
 static void (*const shows[COMMAND_COUNT])(const json_t *reply) = {
 	[COMMAND_STATUS] = show_status,   [COMMAND_PS] = show_processes,
@@ -156,7 +156,7 @@ static int run_resume_all(const struct arguments *a)
 		      "restart it");
 	if (r < 0 || json_object_get(reply, "error")) {
 		json_decref(reply);
-		if ((r = rescue_ranks(&reply)) < 0)
+		if ((r = resume_from_ledger(a->given & ARG_UNLESS_RUNNING, &reply)) < 0)
 			errx(EXIT_FAILURE, "cannot read " LEDGER_PATH ": %s", strerror(-r));
 	}
 	return report(a, reply,

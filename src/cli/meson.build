@@ -2,8 +2,9 @@ readiness = declare_dependency(
   dependencies: [client, settings, sysfs],
   link_with: static_library('readiness', 'readiness.c', 'terms.c', dependencies: client))
 
-psm_quiesce = executable('psm-quiesce', 'arguments.c', 'main.c', 'show.c', 'status.c',
-                         'table.c', dependencies: [liveness, readiness, rescue], install: true)
+psm_quiesce = executable('psm-quiesce', 'arguments.c', 'main.c', 'resume.c', 'show.c',
+                         'status.c', 'table.c',
+                         dependencies: [liveness, readiness, rescue], install: true)
 
 foreach name, flags : {
   'slurm-prolog': ['-DHOOK_IS_PROLOG=1'],

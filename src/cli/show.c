@@ -175,6 +175,10 @@ void show_resume_all(const json_t *reply)
 	print_resumed(reply);
 	if (theirs)
 		printf("; %lld left to whoever else stopped them", theirs);
+	if (json_count(reply, "kept"))
+		printf("; %lld stay stopped until the link is back, because running now could kill "
+		       "them",
+		       json_count(reply, "kept"));
 	if (json_flag(reply, "hold_kept"))
 		printf("; a hold is on record, and a daemon that starts will take it up again");
 	if (json_flag(reply, "damaged"))

@@ -85,9 +85,10 @@ static void add_next(struct table *t, const json_t *job)
 		table_add(t, PLAIN, "resume in %s%s", span, or_sooner);
 	else if (action[0])
 		table_add(t, PLAIN, "%s in %s",
-			  strcmp(action, "stop") == 0        ? "stop"
-			  : strcmp(action, "hold-ends") == 0 ? "hold ends"
-							     : "wake_grace ends",
+			  strcmp(action, "hold-ends") == 0    ? "hold ends"
+			  : strcmp(action, "drill-ends") == 0 ? "drill ends"
+			  : strcmp(action, "grace-ends") == 0 ? "wake_grace ends"
+							      : action,
 			  span);
 	else if (strcmp(state, "theirs") == 0)
 		table_add(t, PLAIN, "whoever stopped it resumes it");

@@ -15,7 +15,6 @@ enum mode {
 	MODE_COUNT,
 };
 
-/* Stored in the ledger. */
 enum library {
 	LIBRARY_NONE = 0,
 	LIBRARY_PSM1 = 1,
@@ -25,7 +24,7 @@ enum library {
 	LIBRARY_COUNT,
 };
 
-/* What a job asks for with PSM_QUIESCE. Stored in the ledger. */
+/* What a job asks for with PSM_QUIESCE. */
 enum job_policy {
 	POLICY_SITE = 0,
 	POLICY_OFF = 1,
@@ -52,10 +51,6 @@ struct spans {
 
 /* All that the policy needs. It has no pointers, so threads pass it by value. */
 struct timing {
-	uint64_t interval_usec;
-	uint64_t run_interval_usec;
-	uint64_t hold_after_usec;    /* or USEC_NEVER */
-	uint64_t release_after_usec; /* or USEC_NEVER */
 	uint64_t wake_grace_usec;
 	struct spans spans[LIBRARY_COUNT];
 	bool allowed[POLICY_COUNT]; /* what a job may ask for */

@@ -11,7 +11,7 @@ static uint64_t *stored_hold(struct holds *h, unsigned job, bool may_add)
 	struct ledger_hold *unused = NULL, *found = NULL;
 
 	if (job == WHOLE_NODE)
-		return &ledger->node_hold_until_usec;
+		return &ledger->holds[LEDGER_NODE_HOLD].until_usec;
 	for (struct ledger_hold *e = ledger->holds; e < ledger->holds + JOB_HOLDS_MAX; e++) {
 		if (e->until_usec <= now_usec) {
 			unused = unused ?: e;
@@ -56,7 +56,7 @@ void holds_inherit(struct holds *h)
 {
 	const struct ledger_file *ledger = h->ledger;
 
-	take_up(h, "", ledger->node_hold_until_usec);
+	take_up(h, "", ledger->holds[LEDGER_NODE_HOLD].until_usec);
 	for (size_t i = 0; i < JOB_HOLDS_MAX; i++)
 		if (ledger->holds[i].job[0])
 			take_up(h, ledger->holds[i].job, ledger->holds[i].until_usec);
@@ -76,7 +76,7 @@ json_t *holds_list(const struct holds *h, bool privileged)
 	const struct ledger_file *ledger = h->ledger;
 	json_t *list = json_array();
 
-	list_hold(list, NULL, ledger->node_hold_until_usec);
+	list_hold(list, NULL, ledger->holds[LEDGER_NODE_HOLD].until_usec);
 	for (size_t i = 0; privileged && i < JOB_HOLDS_MAX; i++)
 		list_hold(list, ledger->holds[i].job, ledger->holds[i].until_usec);
 	return list;
@@ -148,7 +148,7 @@ struct order_result holds_end(struct holds *h, unsigned job, bool *held)
 
 struct order_result holds_resume_all(struct holds *h)
 {
-	h->ledger->node_hold_until_usec = 0;
+	h->ledger->holds[LEDGER_NODE_HOLD].until_usec = 0;
 	for (size_t i = 0; i < JOB_HOLDS_MAX; i++)
 		h->ledger->holds[i].until_usec = 0;
 	events_emit(h->jobs->events, EVENT_RELEASE, clock_now_usec(), NULL,

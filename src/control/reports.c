@@ -23,6 +23,15 @@ enum standing {
 static const char *const standing_names[] = { "running", "released",    "run-period", "grace",
 					      "theirs",  "unstoppable", "would-stop", "stopped" };
 
+static const char *const action_names[] = {
+	[ACTION_STOP] = "stop",
+	[ACTION_RESUME] = "resume",
+	[ACTION_RELEASE] = "release",
+	[ACTION_HOLD_ENDS] = "hold-ends",
+	[ACTION_DRILL_ENDS] = "drill-ends",
+	[ACTION_GRACE_ENDS] = "grace-ends",
+};
+
 struct job_row {
 	unsigned ranks, stopped;
 	enum standing standing;
@@ -67,7 +76,7 @@ static enum standing standing_of(const struct parts *p, const struct core_rank *
 {
 	enum phase phase = r->sigstop.memory.cycle.phase;
 
-	if (sigstop_is_held(&r->sigstop))
+	if (core_rank_is_stopped(r))
 		return STANDING_STOPPED;
 	if (r->sigstop.state == SIGSTOP_THEIRS)
 		return STANDING_THEIRS;
@@ -168,15 +177,11 @@ static json_t *describe_job(const struct parts *p, const struct snapshot *s, uns
 				standing_names[row->standing], "cause", cause_of(r), "waiting_for",
 				reports_port_list(p, r->waits_for), "next");
 
-	if (cause_of(r) && r->next_usec != USEC_NEVER && row->standing != STANDING_THEIRS)
+	if (cause_of(r) && r->next.usec != USEC_NEVER && row->standing != STANDING_THEIRS)
 		json_object_set_new(job, "next",
-				    json_pack("{s:s, s:f}", "action",
-					      r->in_grace  ? "grace-ends"
-					      : r->on_hold ? "hold-ends"
-					      : r->wanted  ? "resume"
-							   : "stop",
+				    json_pack("{s:s, s:f}", "action", action_names[r->next.action],
 					      "seconds",
-					      clock_seconds(usec_sub(r->next_usec, s->usec))));
+					      clock_seconds(usec_sub(r->next.usec, s->usec))));
 	return job;
 }
 
@@ -194,7 +199,7 @@ static json_t *describe_jobs(const struct parts *p, const struct snapshot *s, ui
 			row->standing = standing_of(p, r);
 			row->example = r;
 		}
-		row->stopped += sigstop_is_held(&r->sigstop);
+		row->stopped += core_rank_is_stopped(r);
 	}
 	for (unsigned i = 0; rows && i < p->records->jobs.end; i++)
 		if (rows[i].example && jobs_is_visible(&p->records->jobs, (int)i, uid))
@@ -211,7 +216,7 @@ static void list_rank(void *data, const struct process *process)
 	if (r && r->placed && (!l->session->uid || l->session->uid == process->findings.uid))
 		json_array_append_new(l->list, json_pack("{s:i, s:o, s:b}", "pid", r->pid, "job",
 							 job_id(l->parts, r->job), "stopped",
-							 sigstop_is_held(&r->sigstop)));
+							 core_rank_is_stopped(r)));
 }
 
 json_t *reports_status(const struct parts *p, struct session *session)
@@ -263,7 +268,7 @@ static void list_process(void *data, const struct process *process)
 			  "job", job < 0 ? json_string(f->job) : job_id(l->parts, job), "node",
 			  f->device_file, "library", library_name(f->traits.library), "ports",
 			  reports_port_list(l->parts, f->ports), "rank", r != NULL, "stopped",
-			  r && sigstop_is_held(&r->sigstop), "state",
+			  r && core_rank_is_stopped(r), "state",
 			  r ? standing_names[standing_of(l->parts, r)] : NULL, "cause", cause_of(r),
 			  "reason", verdict_reason(f->verdict)));
 }

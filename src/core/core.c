@@ -27,32 +27,41 @@ static bool resume(struct core *c, struct core_rank *r, enum move move, uint64_t
 	return true;
 }
 
-static void resume_all(struct core *c, uint64_t now_usec)
+static void resume_all(struct core *c, bool but_the_kept, uint64_t now_usec)
 {
 	unsigned count = 0;
 
-	for (unsigned i = 0; i < c->rank_end; i++) {
-		count += resume(c, &c->ranks[i], MOVE_LET_GO, now_usec);
-		c->ranks[i].wanted = false;
+	for (struct core_rank *r = c->ranks; r < c->ranks + c->rank_end; r++) {
+		if (but_the_kept && sigstop_is_kept(&r->sigstop, now_usec))
+			continue;
+		count += resume(c, r, MOVE_LET_GO, now_usec);
+		r->wanted = false;
 	}
 	if (count)
 		watch_signalled(c, count, now_usec);
 	c->dirty = true;
 }
 
+static enum job_policy policy_in_force(const struct core *c, const struct core_rank *r)
+{
+	return library_plan(&c->timing, &r->traits, false).policy;
+}
+
 void core_configure(struct core *c, const struct timing *timing, enum mode mode, uint64_t now_usec)
 {
 	if (mode != c->mode)
-		resume_all(c, now_usec);
+		resume_all(c, false, now_usec);
 	c->timing = *timing;
 	c->mode = mode;
+	for (struct core_rank *r = c->ranks; r < c->ranks + c->rank_end; r++)
+		r->policy = policy_in_force(c, r);
 	c->dirty = true;
 }
 
 static struct core_rank *occupy(struct core *c, unsigned slot, pid_t pid)
 {
 	c->ranks[slot] =
-		(struct core_rank){ .sigstop.slot = slot, .pid = pid, .next_usec = USEC_NEVER };
+		(struct core_rank){ .sigstop.slot = slot, .pid = pid, .next.usec = USEC_NEVER };
 	c->rank_end = MAX(c->rank_end, slot + 1);
 	return &c->ranks[slot];
 }
@@ -61,23 +70,44 @@ void core_rank_adopt(struct core *c, unsigned slot, pid_t pid, const struct rank
 		     bool held, uint64_t now_usec)
 {
 	struct core_rank *r = occupy(c, slot, pid);
+	struct rank_memory *m = &r->sigstop.memory;
 
-	r->sigstop.memory = *memory;
-	r->sigstop.memory.woken_usec = MIN(memory->woken_usec, now_usec);
-	cycle_repair(&r->sigstop.memory.cycle, now_usec);
+	*m = *memory;
+	m->woken_usec = MIN(m->woken_usec, now_usec);
+	m->resumed_usec = MIN(m->resumed_usec, now_usec);
+	cycle_repair(&m->cycle, now_usec);
+	library_clock_repair(&m->clock, now_usec);
 	/* However long ago its run period was meant to begin, it begins now. */
-	if (held && r->sigstop.memory.cycle.phase != PHASE_STOP)
-		r->sigstop.memory.cycle.since_usec = 0;
+	if (held && m->cycle.phase != PHASE_STOP)
+		m->cycle.since_usec = 0;
 	r->sigstop.state = held ? SIGSTOP_STOPPED : SIGSTOP_FREE;
-	if (resume(c, r, MOVE_RECOVERED, now_usec))
+
+	if (sigstop_is_kept(&r->sigstop, now_usec)) {
+		r->wanted = c->dirty = true;
+		watch_soon(c, now_usec);
+	} else if (resume(c, r, MOVE_RECOVERED, now_usec)) {
 		watch_signalled(c, 1, now_usec);
+	}
+}
+
+/* One that stays stopped by its own clock, or for its own library, sets no pace for a newcomer. */
+static bool sets_the_pace(const struct core *c, const struct core_rank *other,
+			  const struct core_rank *r, uint64_t now_usec)
+{
+	const struct cycle *cycle = &other->sigstop.memory.cycle;
+	struct plan plan = library_plan(&c->timing, &other->traits, cycle->drill);
+	uint64_t start_usec = other->sigstop.memory.clock.start_usec;
+
+	if (cycle->phase == PHASE_RELEASED)
+		return true;
+	return other->traits.library == r->traits.library && other->policy == r->policy &&
+	       (!start_usec || now_usec < usec_add(start_usec, plan.hold_after_usec));
 }
 
 static void join_sibling(struct core *c, struct core_rank *r, portset waits_for, uint64_t now_usec)
 {
 	/* With no port up, all are in one outage, though the older wait only for ports they had. */
 	bool cut_off = !(r->ports & c->up);
-	struct cycle_input in;
 
 	/* Slots are mostly filled in order, so the search goes backwards and ends at once. */
 	for (unsigned n = 1; n < c->rank_end; n++) {
@@ -85,17 +115,12 @@ static void join_sibling(struct core *c, struct core_rank *r, portset waits_for,
 			&c->ranks[(r->sigstop.slot + c->rank_end - n) % c->rank_end];
 
 		if (other->placed && other->sigstop.state != SIGSTOP_GONE &&
-		    other->ports == r->ports &&
-		    (cut_off || ports_assess(c, other, &in, now_usec) == waits_for)) {
+		    other->ports == r->ports && sets_the_pace(c, other, r, now_usec) &&
+		    (cut_off || ports_assess(c, other, now_usec).waits_for == waits_for)) {
 			r->sigstop.memory.cycle = other->sigstop.memory.cycle;
 			return;
 		}
 	}
-}
-
-static uint64_t hold_end(const struct core *c, const struct core_rank *r)
-{
-	return MAX(c->jobs[WHOLE_NODE].hold_until_usec, c->jobs[r->job].hold_until_usec);
 }
 
 static bool is_involved(const struct core_rank *r)
@@ -108,7 +133,6 @@ void core_rank_place(struct core *c, unsigned slot, const struct core_place *pla
 {
 	struct core_rank *r = &c->ranks[slot];
 	const struct cycle *cycle = &r->sigstop.memory.cycle;
-	struct cycle_input in;
 	portset waits_for;
 
 	if (!r->pid)
@@ -123,14 +147,16 @@ void core_rank_place(struct core *c, unsigned slot, const struct core_place *pla
 	r->born_usec = place->born_usec;
 	r->ports = place->ports & c->present;
 	r->job = place->job;
+	r->traits = place->traits;
+	r->policy = policy_in_force(c, r);
 	r->placed = true;
 	c->job_end = MAX(c->job_end, place->job + 1);
 
-	waits_for = ports_assess(c, r, &in, now_usec);
-	if (cycle_is_at_rest(cycle, &c->timing, now_usec))
+	waits_for = ports_assess(c, r, now_usec).waits_for;
+	if (cycle_is_at_rest(cycle, now_usec))
 		join_sibling(c, r, waits_for, now_usec);
 	remember(c, r);
-	c->dirty |= waits_for || now_usec < hold_end(c, r) || is_involved(r) ||
+	c->dirty |= waits_for || now_usec < decide_hold_end(c, r) || is_involved(r) || r->wanted ||
 		    r->sigstop.state == SIGSTOP_THEIRS || (cycle->spent_usec && !cycle->since_usec);
 }
 
@@ -169,12 +195,12 @@ void core_release_all(struct core *c, uint64_t now_usec)
 		cycle_release(&c->ranks[i].sigstop.memory.cycle, now_usec);
 		remember(c, &c->ranks[i]);
 	}
-	resume_all(c, now_usec);
+	resume_all(c, false, now_usec);
 }
 
 void core_shut_down(struct core *c, uint64_t now_usec)
 {
-	resume_all(c, now_usec);
+	resume_all(c, true, now_usec);
 	for (unsigned i = 0; i < c->job_end; i++)
 		c->jobs[i].state.stopped = 0;
 	c->passed_usec = now_usec;
@@ -186,9 +212,11 @@ static enum move reason_to_resume(const struct core *c, const struct core_rank *
 {
 	const struct cycle *cycle = &r->sigstop.memory.cycle;
 
+	if (r->glancing)
+		return MOVE_GLANCE;
 	if (r->on_hold)
 		return MOVE_HOLD_OVER;
-	if (cycle->phase == PHASE_RUN)
+	if (cycle->phase == PHASE_RUN || cycle->phase == PHASE_WAIT)
 		return MOVE_RUN_PERIOD;
 	if (cycle->phase == PHASE_RELEASED)
 		return MOVE_RELEASED;
@@ -211,7 +239,10 @@ static bool let_run(struct core *c, struct core_rank *r, uint64_t now_usec)
 
 static bool keep_stopped(struct core *c, struct core_rank *r, uint64_t now_usec)
 {
-	enum move move = MOVE_STOP_LINK + core_rank_cause(r);
+	static const enum move moves[] = { [CAUSE_LINK] = MOVE_STOP_LINK,
+					   [CAUSE_DRILL] = MOVE_STOP_DRILL,
+					   [CAUSE_HOLD] = MOVE_STOP_HOLD };
+	enum move move = moves[core_rank_cause(r)];
 	enum sigstop_outcome outcome;
 
 	if (c->mode == MODE_OBSERVE) {
@@ -238,46 +269,51 @@ static void count_toward_job(struct core *c, const struct core_rank *r)
 		s->causes |= 1 << CAUSE_HOLD;
 	if (r->wanted && core_rank_counts_as_stopped(c, r))
 		s->stopped |= 1 << core_rank_cause(r);
+	if (r->waits_for || r->on_hold)
+		s->libraries |= 1 << r->traits.library;
 	s->observed = s->causes && c->mode == MODE_OBSERVE;
 }
 
 /* Returns whether a signal was sent. */
-static bool decide(struct core *c, struct core_rank *r, uint64_t now_usec)
+static bool act(struct core *c, struct core_rank *r, uint64_t now_usec)
 {
-	struct rank_memory *m = &r->sigstop.memory;
-	struct cycle before = m->cycle;
-	struct cycle_input in;
-	portset waits_for = ports_assess(c, r, &in, now_usec);
-	uint64_t cycle_usec = cycle_step(&m->cycle, &c->timing, &in, now_usec);
-	uint64_t hold_usec = hold_end(c, r);
-	uint64_t grace_usec =
-		m->woken_usec ? usec_add(m->woken_usec, c->timing.wake_grace_usec) : 0;
-	bool on_hold = now_usec < hold_usec, in_grace = now_usec < grace_usec;
-	bool wanted = (on_hold || m->cycle.phase == PHASE_STOP) && !in_grace;
+	struct rank_memory before = r->sigstop.memory;
+	struct decision d = decide(c, r, now_usec);
 	bool signalled = false;
 
-	if (memcmp(&before, &m->cycle, sizeof(before)) != 0)
+	if (memcmp(&before, &r->sigstop.memory, sizeof(before)) != 0)
 		remember(c, r);
-	if (!wanted)
+	r->glancing = d.glancing;
+	if (!d.wanted)
 		signalled = let_run(c, r, now_usec);
-	r->waits_for = waits_for;
-	r->on_hold = on_hold;
-	r->in_grace = in_grace && is_involved(r);
-	if (wanted)
+	r->waits_for = d.waits_for;
+	r->on_hold = d.on_hold;
+	r->in_grace = d.in_grace;
+	if (d.wanted)
 		signalled = keep_stopped(c, r, now_usec);
-	r->wanted = wanted;
+	r->wanted = d.wanted;
+	r->next = d.next;
+	c->pass_usec = MIN(c->pass_usec, d.wake_usec);
 
-	/* Nothing is asked of it now, so whoever stopped it may resume it unwatched. */
-	if (r->sigstop.state == SIGSTOP_THEIRS && !is_involved(r))
+	/* Nothing is asked of it now, so whoever has it may let it go unwatched. */
+	if (sigstop_is_theirs(&r->sigstop) && !is_involved(r))
 		r->sigstop.state = SIGSTOP_FREE;
-
-	r->next_usec = on_hold ? hold_usec : cycle_usec;
-	c->pass_usec = MIN(c->pass_usec, MIN(cycle_usec, r->next_usec));
-	if (r->in_grace) {
-		r->next_usec = grace_usec;
-		c->pass_usec = MIN(c->pass_usec, grace_usec);
-	}
 	return signalled;
+}
+
+/* For a rank that was handed over stopped. Returns whether a signal was sent. */
+static bool keep_unplaced(struct core *c, struct core_rank *r, uint64_t now_usec)
+{
+	const struct keep *keep = &r->sigstop.memory.keep;
+
+	r->waits_for = keep->ports & ~c->up;
+	r->wanted = r->waits_for && sigstop_is_kept(&r->sigstop, now_usec);
+	if (r->wanted) {
+		c->pass_usec = MIN(c->pass_usec, keep->until_usec);
+		return false;
+	}
+	r->waits_for = 0;
+	return resume(c, r, MOVE_RECOVERED, now_usec);
 }
 
 static void pass(struct core *c, uint64_t now_usec)
@@ -293,14 +329,18 @@ static void pass(struct core *c, uint64_t now_usec)
 	for (unsigned i = 0; i < c->rank_end; i++) {
 		struct core_rank *r = &c->ranks[i];
 
-		if (!r->placed || r->sigstop.state == SIGSTOP_GONE)
+		if (r->sigstop.state == SIGSTOP_GONE)
 			continue;
-		signalled += decide(c, r, now_usec);
-		count_toward_job(c, r);
+		if (r->placed) {
+			signalled += act(c, r, now_usec);
+			count_toward_job(c, r);
+		} else if (r->wanted) {
+			signalled += keep_unplaced(c, r, now_usec);
+		}
 		c->waiting |= r->waits_for != 0;
 	}
 
-	c->trained = 0;
+	c->trained = c->announced = 0;
 	c->jobs_untold = true;
 	if (signalled)
 		watch_signalled(c, signalled, now_usec);

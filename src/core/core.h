@@ -20,16 +20,21 @@
 
 struct core_rank {
 	struct sigstop sigstop;
+	struct rank_traits traits; /* with the policy that was asked for */
+	enum job_policy policy;    /* in force */
 	portset ports;
-	portset waits_for; /* at the last step */
 	uint64_t born_usec;
-	uint64_t next_usec; /* when its next stop or resume is due, or USEC_NEVER */
-	pid_t pid;          /* 0: the slot is empty */
+	pid_t pid; /* 0: the slot is empty */
 	uint16_t job;
-	bool placed;   /* false while it is known only from the ledger */
-	bool on_hold;  /* at the last step */
-	bool in_grace; /* likewise */
-	bool wanted;   /* stopped, by the policy of the last step */
+	bool placed; /* false while it is known only from the ledger */
+
+	/* At the last step. */
+	portset waits_for;
+	struct next next;
+	bool wanted; /* stopped, by the policy */
+	bool on_hold;
+	bool glancing; /* on hold, but running for a moment so that it sees the link down */
+	bool in_grace;
 };
 
 struct core_job {
@@ -53,8 +58,9 @@ struct core {
 	enum mode mode;
 
 	portset present;
-	portset up;      /* present, Active and not suspect */
-	portset trained; /* reached Init or Armed since the last step */
+	portset up;        /* present, Active and not suspect */
+	portset trained;   /* reached Init or Armed since the last step */
+	portset announced; /* likewise: had the late error of an outage that the poll found */
 	portset drilled;
 	struct link links[PORTS_MAX];
 	struct core_drill drills[PORTS_MAX];
@@ -95,7 +101,10 @@ void core_port_event(struct core *c, unsigned port, bool error, uint64_t now_use
 void core_port_read(struct core *c, unsigned port, enum port_state state, uint64_t now_usec);
 void core_port_read_lid(struct core *c, unsigned port, uint32_t lid, uint64_t now_usec);
 
-/* Takes a rank over from the ledger, and resumes it if held. It waits for core_rank_place(). */
+/*
+ * Takes a rank over from the ledger. If it is held it is resumed: at once, or if that could kill
+ * it, when its keep ends. For all else it waits for core_rank_place().
+ */
 void core_rank_adopt(struct core *c, unsigned slot, pid_t pid, const struct rank_memory *memory,
 		     bool held, uint64_t now_usec);
 
@@ -122,7 +131,10 @@ void core_drill(struct core *c, portset ports, unsigned job, uint64_t until_usec
 portset core_end_drills(struct core *c, unsigned job);
 /* Ends every hold and drill, and leaves each affected rank alone until its ports are Active. */
 void core_release_all(struct core *c, uint64_t now_usec);
-/* Resumes every rank and keeps the cycles for a successor. core_step() must not follow. */
+/*
+ * Resumes every rank that a SIGCONT cannot kill, and leaves the others and the cycles in the
+ * ledger. core_step() must not follow.
+ */
 void core_shut_down(struct core *c, uint64_t now_usec);
 
 /* Does what is due. Returns when to call again, which may be at once, or USEC_NEVER. */
@@ -142,8 +154,14 @@ static inline enum cause core_rank_cause(const struct core_rank *r)
 	return r->sigstop.memory.cycle.drill ? CAUSE_DRILL : CAUSE_LINK;
 }
 
-/* Whether we have it stopped, or in observe mode would have. */
+/* Whether we hold it, and it has not been slow to stop. Only then does no thread of it run. */
+static inline bool core_rank_is_stopped(const struct core_rank *r)
+{
+	return sigstop_is_held(&r->sigstop) && r->sigstop.state != SIGSTOP_LATE;
+}
+
+/* The same, or in observe mode whether it would be. */
 static inline bool core_rank_counts_as_stopped(const struct core *c, const struct core_rank *r)
 {
-	return c->mode == MODE_OBSERVE ? r->wanted : sigstop_is_held(&r->sigstop);
+	return c->mode == MODE_OBSERVE ? r->wanted : core_rank_is_stopped(r);
 }

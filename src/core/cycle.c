@@ -19,31 +19,30 @@ static void enter(struct cycle *c, enum phase phase, uint64_t now_usec)
 }
 
 /* How much longer it may be stopped before it has a full run period: promise 4. */
-static uint64_t allowance(const struct cycle *c, const struct timing *t)
+static uint64_t allowance(const struct cycle *c, const struct plan *p)
 {
-	return usec_sub(2 * t->interval_usec, c->spent_usec);
+	return usec_sub(p->budget_usec, c->spent_usec);
 }
 
-static uint64_t stop_end(const struct cycle *c, const struct timing *t)
+static uint64_t stop_end(const struct cycle *c, const struct plan *p)
 {
-	return MIN(c->renewed_usec + t->interval_usec, c->since_usec + allowance(c, t));
+	return MIN(c->renewed_usec + p->interval_usec, c->since_usec + allowance(c, p));
 }
 
-static uint64_t run_end(const struct cycle *c, const struct timing *t)
+static uint64_t run_end(const struct cycle *c, const struct plan *p)
 {
-	return c->since_usec + t->run_interval_usec;
+	return c->since_usec + p->run_interval_usec;
 }
 
-static bool outage_is_over(const struct cycle *c, const struct timing *t, uint64_t now_usec)
+static bool outage_is_over(const struct cycle *c, uint64_t now_usec)
 {
 	return c->phase == PHASE_CLEAR &&
-	       (!c->outage_usec || now_usec - c->clear_usec >= t->run_interval_usec);
+	       (!c->outage_usec || now_usec - c->clear_usec >= ACTIVE_SPELL_USEC);
 }
 
-static void date_outage(struct cycle *c, const struct timing *t, const struct cycle_input *in,
-			uint64_t now_usec)
+static void date_outage(struct cycle *c, const struct cycle_input *in, uint64_t now_usec)
 {
-	if (c->outage_usec && !outage_is_over(c, t, now_usec) && c->drill == in->drill)
+	if (c->outage_usec && !outage_is_over(c, now_usec) && c->drill == in->drill)
 		return;
 	/* A real outage inherits neither a drill's age nor its release. */
 	if (c->phase == PHASE_RELEASED)
@@ -52,7 +51,7 @@ static void date_outage(struct cycle *c, const struct timing *t, const struct cy
 	c->drill = in->drill;
 }
 
-static void alternate(struct cycle *c, const struct timing *t, bool trained, uint64_t now_usec)
+static void alternate(struct cycle *c, const struct plan *p, bool trained, uint64_t now_usec)
 {
 	bool fresh = trained && !c->fresh_used;
 
@@ -61,61 +60,82 @@ static void alternate(struct cycle *c, const struct timing *t, bool trained, uin
 			c->fresh_used = true;
 			c->renewed_usec = now_usec;
 		}
-		if (now_usec >= stop_end(c, t))
+		if (now_usec >= stop_end(c, p))
 			enter(c, PHASE_RUN, now_usec);
-	} else if (c->phase == PHASE_CLEAR || now_usec >= run_end(c, t)) {
-		enter(c, allowance(c, t) ? PHASE_STOP : PHASE_RUN, now_usec);
-	} else if (fresh && allowance(c, t)) {
+	} else if (c->phase != PHASE_RUN || now_usec >= run_end(c, p)) {
+		enter(c, allowance(c, p) ? PHASE_STOP : PHASE_RUN, now_usec);
+	} else if (fresh && allowance(c, p)) {
 		c->fresh_used = true;
 		enter(c, PHASE_STOP, now_usec);
 	}
 }
 
-static uint64_t step_affected(struct cycle *c, const struct timing *t, const struct cycle_input *in,
-			      uint64_t now_usec)
+uint64_t cycle_release_usec(const struct cycle *c, const struct plan *p)
 {
-	uint64_t hold_usec, release_usec;
-
-	date_outage(c, t, in, now_usec);
-	hold_usec = usec_add(c->outage_usec, t->hold_after_usec);
-	release_usec = usec_add(c->outage_usec, t->release_after_usec);
-
-	if (c->phase == PHASE_RELEASED || now_usec >= release_usec) {
-		enter(c, PHASE_RELEASED, now_usec);
-		return USEC_NEVER;
-	}
-	if (now_usec >= hold_usec) {
-		enter(c, PHASE_STOP, now_usec);
-		return release_usec;
-	}
-	alternate(c, t, in->trained, now_usec);
-	if (c->phase == PHASE_RUN)
-		return MIN(run_end(c, t), MIN(hold_usec, release_usec));
-	return stop_end(c, t) >= hold_usec ? release_usec : MIN(stop_end(c, t), release_usec);
+	return c->phase == PHASE_RELEASED ? 0 : usec_add(c->outage_usec, p->release_after_usec);
 }
 
-uint64_t cycle_step(struct cycle *c, const struct timing *t, const struct cycle_input *in,
+static void step_affected(struct cycle *c, const struct plan *p, const struct cycle_input *in,
+			  uint64_t now_usec)
+{
+	date_outage(c, in, now_usec);
+	if (now_usec >= cycle_release_usec(c, p))
+		enter(c, PHASE_RELEASED, now_usec);
+	else if (now_usec < in->stop_usec)
+		enter(c, PHASE_WAIT, now_usec);
+	else if (now_usec >= in->hold_usec)
+		enter(c, PHASE_STOP, now_usec);
+	else
+		alternate(c, p, in->trained, now_usec);
+}
+
+struct next cycle_next(const struct cycle *c, const struct plan *p, const struct cycle_input *in,
+		       uint64_t now_usec)
+{
+	uint64_t release_usec = cycle_release_usec(c, p);
+	struct next next = { ACTION_NONE, USEC_NEVER };
+
+	if (c->phase == PHASE_WAIT && in->stop_usec < release_usec)
+		return (struct next){ ACTION_STOP, in->stop_usec };
+	if (c->phase != PHASE_RUN && c->phase != PHASE_STOP)
+		return next;
+
+	if (c->phase == PHASE_RUN)
+		next = (struct next){ ACTION_STOP,
+				      MIN((c->since_usec ?: now_usec) + p->run_interval_usec,
+					  in->hold_usec) };
+	else if (MAX(stop_end(c, p), now_usec) < in->hold_usec)
+		next = (struct next){ ACTION_RESUME, stop_end(c, p) };
+	if (release_usec <= next.usec && release_usec != USEC_NEVER)
+		return (struct next){ ACTION_RELEASE, release_usec };
+	return next;
+}
+
+uint64_t cycle_step(struct cycle *c, const struct plan *p, const struct cycle_input *in,
 		    uint64_t now_usec)
 {
-	uint64_t wake_usec = USEC_NEVER;
-
 	if (!c->since_usec)
 		c->since_usec = now_usec;
-	if (c->phase != PHASE_STOP && now_usec >= run_end(c, t)) {
+	if (c->phase != PHASE_STOP && now_usec >= run_end(c, p)) {
 		c->spent_usec = 0;
 		c->fresh_used = false;
 	}
 
 	if (in->affected)
-		wake_usec = step_affected(c, t, in, now_usec);
+		step_affected(c, p, in, now_usec);
 	else
 		enter(c, PHASE_CLEAR, now_usec);
-	return c->since_usec ? wake_usec : now_usec;
+
+	if (!c->since_usec)
+		return now_usec;
+	if (c->phase == PHASE_WAIT)
+		return MIN(in->stop_usec, cycle_release_usec(c, p));
+	return cycle_next(c, p, in, now_usec).usec;
 }
 
-bool cycle_is_at_rest(const struct cycle *c, const struct timing *t, uint64_t now_usec)
+bool cycle_is_at_rest(const struct cycle *c, uint64_t now_usec)
 {
-	return c->spent_usec == 0 && outage_is_over(c, t, now_usec);
+	return c->spent_usec == 0 && outage_is_over(c, now_usec);
 }
 
 void cycle_release(struct cycle *c, uint64_t now_usec)
@@ -126,7 +146,7 @@ void cycle_release(struct cycle *c, uint64_t now_usec)
 
 void cycle_repair(struct cycle *c, uint64_t now_usec)
 {
-	if (c->phase > PHASE_RELEASED || c->outage_usec > now_usec || c->clear_usec > now_usec ||
+	if (c->phase > PHASE_WAIT || c->outage_usec > now_usec || c->clear_usec > now_usec ||
 	    c->since_usec > now_usec || c->renewed_usec > now_usec)
 		*c = (struct cycle){ 0 };
 }

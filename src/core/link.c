@@ -10,17 +10,18 @@
  */
 #define RECENT_USEC USEC_PER_SEC
 
-void link_error(struct link *l, uint64_t now_usec)
+bool link_error(struct link *l, uint64_t now_usec)
 {
 	bool owed = now_usec < l->owed_usec;
 
 	l->owed_usec = 0;
 	l->error_unread = true;
 	if (owed || l->memory.state != PORT_ACTIVE)
-		return;
+		return owed && l->memory.state != PORT_ACTIVE;
 	l->error_usec = now_usec;
 	l->suspect = now_usec >= l->doubt_usec;
 	l->memory.active_usec = now_usec;
+	return false;
 }
 
 void link_active(struct link *l, uint64_t now_usec)
@@ -31,17 +32,17 @@ void link_active(struct link *l, uint64_t now_usec)
 	l->suspect = false;
 }
 
-uint64_t link_outage_usec(const struct link *l, const struct timing *t, uint64_t now_usec)
+uint64_t link_outage_usec(const struct link *l, uint64_t now_usec)
 {
 	const struct port_memory *m = &l->memory;
-	bool over = m->state == PORT_ACTIVE && now_usec - m->changed_usec >= t->run_interval_usec;
+	bool over = m->state == PORT_ACTIVE && now_usec - m->changed_usec >= ACTIVE_SPELL_USEC;
 
 	return m->outage_usec && !over ? m->outage_usec : now_usec;
 }
 
-static void leave_active(struct link *l, const struct timing *t, uint64_t usec)
+static void leave_active(struct link *l, uint64_t usec)
 {
-	l->memory.outage_usec = link_outage_usec(l, t, usec);
+	l->memory.outage_usec = link_outage_usec(l, usec);
 	l->memory.changed_usec = usec;
 	/* Unwatched, it may have dropped long ago, before the birth of a rank that is here now. */
 	if (l->error_unread || usec - l->memory.active_usec < RECENT_USEC)
@@ -50,8 +51,7 @@ static void leave_active(struct link *l, const struct timing *t, uint64_t usec)
 	l->error_usec = 0;
 }
 
-struct link_news link_read(struct link *l, const struct timing *t, enum port_state state,
-			   uint64_t now_usec)
+struct link_news link_read(struct link *l, enum port_state state, uint64_t now_usec)
 {
 	struct port_memory *m = &l->memory;
 	struct link_news news = {
@@ -62,7 +62,7 @@ struct link_news link_read(struct link *l, const struct timing *t, enum port_sta
 	};
 
 	if (news.from == PORT_ACTIVE && news.to != PORT_ACTIVE) {
-		leave_active(l, t, news.usec);
+		leave_active(l, news.usec);
 	} else if (news.from != PORT_ACTIVE && news.to == PORT_ACTIVE) {
 		if (m->active_usec)
 			news.outage_length_usec = usec_sub(now_usec, m->changed_usec) ?: 1;

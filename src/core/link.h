@@ -6,7 +6,6 @@
 
 #include <stdbool.h>
 
-#include "common/policy.h"
 #include "common/port.h"
 #include "core/stored.h"
 
@@ -30,12 +29,12 @@ struct link_news {
 	bool stale_error;
 };
 
-void link_error(struct link *l, uint64_t now_usec);
+/* Returns whether it is the late announcement of an outage that the poll had found. */
+bool link_error(struct link *l, uint64_t now_usec);
 void link_active(struct link *l, uint64_t now_usec);
 
 /* PORT_UNKNOWN leaves the state as it was. */
-struct link_news link_read(struct link *l, const struct timing *t, enum port_state state,
-			   uint64_t now_usec);
+struct link_news link_read(struct link *l, enum port_state state, uint64_t now_usec);
 
 /* Returns whether the LID shows a bounce that nothing else has. */
 bool link_read_lid(struct link *l, uint32_t lid);
@@ -46,4 +45,4 @@ static inline bool link_is_up(const struct link *l)
 }
 
 /* When its outage began; now, if it has never been Active. */
-uint64_t link_outage_usec(const struct link *l, const struct timing *t, uint64_t now_usec);
+uint64_t link_outage_usec(const struct link *l, uint64_t now_usec);

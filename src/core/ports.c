@@ -30,17 +30,21 @@ void core_port_remove(struct core *c, unsigned port)
 	c->up &= others;
 	c->drilled &= others;
 	/* The slot may next be another device's. */
-	for (unsigned i = 0; i < c->rank_end; i++)
+	for (unsigned i = 0; i < c->rank_end; i++) {
 		c->ranks[i].ports &= others;
+		c->ranks[i].sigstop.memory.keep.ports &= others;
+	}
 	c->dirty = true;
 }
 
 void core_port_event(struct core *c, unsigned port, bool error, uint64_t now_usec)
 {
-	if (error)
-		link_error(&c->links[port], now_usec);
-	else
+	if (!error) {
 		link_active(&c->links[port], now_usec);
+	} else if (link_error(&c->links[port], now_usec)) {
+		c->announced |= PORTSET_OF(port);
+		c->dirty = true;
+	}
 	update_up(c, port);
 }
 
@@ -55,7 +59,7 @@ static void tell_port(struct core *c, unsigned port, const struct link_news *new
 
 void core_port_read(struct core *c, unsigned port, enum port_state state, uint64_t now_usec)
 {
-	struct link_news news = link_read(&c->links[port], &c->timing, state, now_usec);
+	struct link_news news = link_read(&c->links[port], state, now_usec);
 
 	update_up(c, port);
 	if (news.from != news.to) {
@@ -122,38 +126,59 @@ bool core_in_outage(const struct core *c)
 	return c->waiting;
 }
 
-portset ports_assess(const struct core *c, const struct core_rank *r, struct cycle_input *in,
-		     uint64_t now_usec)
+static void assess_outage(const struct core *c, const struct core_rank *r, struct exposure *e,
+			  uint64_t now_usec)
 {
-	uint64_t first_usec = now_usec, last_usec = 0;
-	portset down = r->ports & ~c->up, waits_for = 0;
+	portset down = r->ports & ~c->up;
+	uint64_t last_usec = 0;
 
 	portset_foreach(port, down) {
 		const struct link *l = &c->links[port];
-		uint64_t outage_usec = link_outage_usec(l, &c->timing, now_usec);
+		uint64_t outage_usec = link_outage_usec(l, now_usec);
 
 		if (!l->memory.active_usec)
 			continue;
 		last_usec = MAX(last_usec, outage_usec);
-		if (l->memory.active_usec >= r->born_usec) {
-			waits_for |= PORTSET_OF(port);
-			first_usec = MIN(first_usec, outage_usec);
-		}
-	}
-	/* It never had a port. Its outage began when the last of them went, if any was ever up. */
-	if (!waits_for && down == r->ports) {
-		waits_for = down;
-		first_usec = last_usec ?: now_usec;
-	}
-
-	*in = (struct cycle_input){ .trained = waits_for & c->trained, .drill = !waits_for };
-	portset_foreach(port, in->drill ? r->ports & c->drilled : 0) {
-		if (c->drills[port].job != WHOLE_NODE && c->drills[port].job != r->job)
+		if (l->memory.active_usec < r->born_usec)
 			continue;
-		waits_for |= PORTSET_OF(port);
-		first_usec = MIN(first_usec, c->drills[port].from_usec);
+		e->waits_for |= PORTSET_OF(port);
+		e->outage_usec = MIN(e->outage_usec, outage_usec);
+		if (!l->suspect)
+			e->down_usec = MIN(e->down_usec ?: USEC_NEVER, l->memory.active_usec);
 	}
-	in->affected = waits_for;
-	in->outage_usec = first_usec;
-	return waits_for;
+	/*
+	 * It never had a port. Its outage began when the last of them went, if any was ever up, and
+	 * it may have seen them down all its life.
+	 */
+	if (!e->waits_for && down && down == r->ports) {
+		e->waits_for = down;
+		e->outage_usec = last_usec ?: now_usec;
+		e->down_usec = MAX(MIN(r->born_usec, now_usec), 1);
+	}
+	e->trained = e->waits_for & c->trained;
+	e->late_error = e->waits_for & c->announced;
+}
+
+static void assess_drills(const struct core *c, const struct core_rank *r, struct exposure *e)
+{
+	portset_foreach(port, r->ports & c->drilled) {
+		const struct core_drill *drill = &c->drills[port];
+
+		if (drill->job != WHOLE_NODE && drill->job != r->job)
+			continue;
+		e->waits_for |= PORTSET_OF(port);
+		e->drill = true;
+		e->outage_usec = MIN(e->outage_usec, drill->from_usec);
+		e->drill_end_usec = MAX(e->drill_end_usec, drill->until_usec);
+	}
+}
+
+struct exposure ports_assess(const struct core *c, const struct core_rank *r, uint64_t now_usec)
+{
+	struct exposure e = { .outage_usec = now_usec };
+
+	assess_outage(c, r, &e, now_usec);
+	if (!e.waits_for)
+		assess_drills(c, r, &e);
+	return e;
 }

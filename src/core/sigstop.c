@@ -8,9 +8,10 @@
 #define CONFIRM_LIMIT_USEC USEC_PER_SEC
 
 /* Signals by which a job is told to end, or to save its work. */
-#define WAKING_SIGNALS                                                                  \
+#define ENDING_SIGNALS                                                                  \
 	(PROC_SIGNAL_BIT(SIGTERM) | PROC_SIGNAL_BIT(SIGINT) | PROC_SIGNAL_BIT(SIGHUP) | \
-	 PROC_SIGNAL_BIT(SIGQUIT) | PROC_SIGNAL_BIT(SIGUSR1) | PROC_SIGNAL_BIT(SIGUSR2))
+	 PROC_SIGNAL_BIT(SIGQUIT))
+#define WAKING_SIGNALS (ENDING_SIGNALS | PROC_SIGNAL_BIT(SIGUSR1) | PROC_SIGNAL_BIT(SIGUSR2))
 
 struct sight {
 	enum {
@@ -129,6 +130,7 @@ static enum sigstop_outcome let_go(struct sigstop *g, const struct rank_ops *ops
 		outcome = OUTCOME_SIGNALLED;
 	if (outcome == OUTCOME_WOKEN || outcome == OUTCOME_SIGNALLED) {
 		g->memory.woken_usec = now_usec;
+		g->memory.ending = (sight.pending & ENDING_SIGNALS) != 0;
 		ops->record(ops->data, g->slot, &g->memory, true);
 	}
 
@@ -138,6 +140,7 @@ static enum sigstop_outcome let_go(struct sigstop *g, const struct rank_ops *ops
 	if (r < 0)
 		return settle(g, ops, SIGSTOP_STUCK,
 			      g->state == SIGSTOP_STUCK ? OUTCOME_NONE : OUTCOME_RESUME_REFUSED);
+	g->memory.resumed_usec = now_usec;
 	/* SIGCONT has just discarded it. */
 	if (suspended)
 		ops->signal(ops->data, g->slot, SIGTSTP);
@@ -158,10 +161,14 @@ static enum sigstop_outcome watch_held(struct sigstop *g, const struct rank_ops 
 {
 	struct sight sight = look(g, ops, false);
 	enum sigstop_state before = g->state;
+	bool kept = sigstop_is_kept(g, now_usec);
 
+	/* The stop outlasts a debugger's visit, where a SIGCONT would kill it as that ended. */
+	if (kept && sight.as == SEEN_TRACED)
+		sight.as = SEEN_NOTHING;
 	if (sight.as != SEEN_NOTHING && sight.as != SEEN_STOPPING && sight.as != SEEN_STOPPED)
 		return let_go(g, ops, sight, now_usec);
-	if (sight.pending & WAKING_SIGNALS)
+	if (sight.pending & (kept ? ENDING_SIGNALS : WAKING_SIGNALS))
 		return let_go(g, ops, sight, now_usec);
 
 	if (sight.as == SEEN_STOPPED) {
@@ -183,7 +190,10 @@ static enum sigstop_outcome watch_theirs(struct sigstop *g, const struct rank_op
 		return settle(g, ops, SIGSTOP_GONE, OUTCOME_NONE);
 	if (sight.as != SEEN_RUNNING)
 		return OUTCOME_NONE;
-	g->memory.woken_usec = now_usec;
+	if (g->state == SIGSTOP_TRACED)
+		return settle(g, ops, SIGSTOP_FREE, OUTCOME_UNTRACED);
+	g->memory.woken_usec = g->memory.resumed_usec = now_usec;
+	g->memory.ending = false;
 	return settle(g, ops, SIGSTOP_FREE, OUTCOME_WOKEN);
 }
 
@@ -207,12 +217,12 @@ enum sigstop_outcome sigstop_watch(struct sigstop *g, const struct rank_ops *ops
 	case SIGSTOP_STUCK:
 		return sigstop_resume(g, ops, now_usec);
 	case SIGSTOP_THEIRS:
+	case SIGSTOP_TRACED:
 		return watch_theirs(g, ops, now_usec);
 	case SIGSTOP_RESUMING:
 		return watch_resuming(g, ops);
 	case SIGSTOP_FREE:
 	case SIGSTOP_REFUSED:
-	case SIGSTOP_TRACED:
 	case SIGSTOP_GONE:
 		break;
 	}

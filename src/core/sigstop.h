@@ -30,6 +30,7 @@ enum sigstop_outcome {
 	OUTCOME_WOKEN,     /* someone else resumed it */
 	OUTCOME_SIGNALLED, /* resumed to handle a pending signal */
 	OUTCOME_TRACED,
+	OUTCOME_UNTRACED,
 	OUTCOME_NOT_STOPPED,
 	OUTCOME_NOT_RUNNING,
 	OUTCOME_STOP_REFUSED,
@@ -46,7 +47,22 @@ struct sigstop {
 /* Whether the ledger has it as stopped by us. */
 static inline bool sigstop_is_held(const struct sigstop *g)
 {
-	return g->state >= SIGSTOP_STOPPING && g->state <= SIGSTOP_STUCK;
+	return g->state == SIGSTOP_STOPPING || g->state == SIGSTOP_LATE ||
+	       g->state == SIGSTOP_STOPPED || g->state == SIGSTOP_STUCK;
+}
+
+/* Whether it is held, and past the point where a SIGCONT could kill it. */
+static inline bool sigstop_is_kept(const struct sigstop *g, uint64_t now_usec)
+{
+	const struct keep *keep = &g->memory.keep;
+
+	return sigstop_is_held(g) && now_usec >= keep->from_usec && now_usec < keep->until_usec;
+}
+
+/* Whether we leave it to someone who has stopped it, or to a debugger. */
+static inline bool sigstop_is_theirs(const struct sigstop *g)
+{
+	return g->state == SIGSTOP_THEIRS || g->state == SIGSTOP_TRACED;
 }
 
 static inline bool sigstop_is_unconfirmed(const struct sigstop *g)
@@ -56,7 +72,7 @@ static inline bool sigstop_is_unconfirmed(const struct sigstop *g)
 
 static inline bool sigstop_needs_watching(const struct sigstop *g)
 {
-	return g->state >= SIGSTOP_STOPPING && g->state <= SIGSTOP_THEIRS;
+	return sigstop_is_held(g) || sigstop_is_theirs(g) || g->state == SIGSTOP_RESUMING;
 }
 
 /* Does nothing unless the rank is free to be stopped. */

@@ -6,11 +6,18 @@
 
 #include <stdint.h>
 
+#include "common/port.h"
+#include "common/timespan.h"
+
+/* A port that is Active for less than this has not ended its outage. */
+#define ACTIVE_SPELL_USEC USEC_PER_SEC
+
 enum phase {
 	PHASE_CLEAR = 0, /* not affected */
 	PHASE_STOP = 1,
 	PHASE_RUN = 2,
 	PHASE_RELEASED = 3, /* left alone until no longer affected */
+	PHASE_WAIT = 4,     /* affected, and its first stop is still to come */
 };
 
 struct cycle {
@@ -25,9 +32,27 @@ struct cycle {
 	uint8_t reserved[5];
 };
 
+struct library_clock {
+	uint64_t start_usec;  /* the earliest that its library's can have started; 0: it has not */
+	uint64_t up_usec;     /* since when its ports have been Active again; 0: they are not */
+	uint64_t glance_usec; /* until when it must run, so that it sees how the link stands */
+};
+
+/* When a SIGCONT could kill a stopped rank. Whoever takes it over needs no settings to tell. */
+struct keep {
+	uint64_t from_usec, until_usec;
+	portset ports; /* it ends early when all of these are Active */
+};
+
 struct rank_memory {
 	struct cycle cycle;
-	uint64_t woken_usec; /* when its wake_grace began; 0: never */
+	struct library_clock clock;
+	struct keep keep;
+	uint64_t woken_usec;   /* when its wake_grace began; 0: never */
+	uint64_t resumed_usec; /* when our last stop of it ended */
+	uint32_t untaken;      /* signals that it had blocked and pending when it stopped */
+	uint8_t ending;        /* its wake_grace is for a signal that tells it to end */
+	uint8_t reserved[3];
 };
 
 struct port_memory {

@@ -3,6 +3,13 @@
 
 #include "core/internal.h"
 
+/* The moves that observe mode tells without making them. */
+static const bool by_policy[MOVE_COUNT] = {
+	[MOVE_STOP_LINK] = true,  [MOVE_STOP_DRILL] = true, [MOVE_STOP_HOLD] = true,
+	[MOVE_RUN_PERIOD] = true, [MOVE_GLANCE] = true,     [MOVE_ACTIVE] = true,
+	[MOVE_DRILL_OVER] = true, [MOVE_HOLD_OVER] = true,  [MOVE_RELEASED] = true,
+};
+
 void tally_add(struct core *c, const struct core_rank *r, enum move move, uint64_t now_usec)
 {
 	struct rank_transition *t = &c->tallies[move].ranks;
@@ -11,8 +18,7 @@ void tally_add(struct core *c, const struct core_rank *r, enum move move, uint64
 	if (t->count == 0) {
 		c->tallies[move].usec = now_usec;
 		t->move = move;
-		t->observed =
-			c->mode == MODE_OBSERVE && move >= MOVE_STOP_LINK && move < MOVE_LET_GO;
+		t->observed = c->mode == MODE_OBSERVE && by_policy[move];
 		t->drill = drill;
 	}
 	if (t->count < TRANSITION_PIDS)
@@ -37,7 +43,7 @@ void tally_outcome(struct core *c, const struct core_rank *r, enum sigstop_outco
 		[OUTCOME_RESUME_REFUSED] = MOVE_RESUME_REFUSED,
 	};
 
-	if (outcome != OUTCOME_NONE && outcome != OUTCOME_CONFIRMED)
+	if (outcome != OUTCOME_NONE && outcome != OUTCOME_CONFIRMED && outcome != OUTCOME_UNTRACED)
 		tally_add(c, r, outcome == OUTCOME_DONE ? move : moves[outcome], now_usec);
 }
 
@@ -63,7 +69,7 @@ static void tell_jobs(struct core *c)
 
 bool core_tell(struct core *c)
 {
-	for (enum move move = 0; move < MOVE_COUNT; move++) {
+	for (size_t move = 0; move < ARRAY_SIZE(c->tallies); move++) {
 		struct transition transition;
 
 		if (c->tallies[move].ranks.count == 0)

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "common/policy.h"
 #include "core/link.h"
 
 #define TRANSITION_PIDS 8
@@ -21,6 +22,7 @@ enum move {
 	MOVE_STOP_DRILL,
 	MOVE_STOP_HOLD,
 	MOVE_RUN_PERIOD,
+	MOVE_GLANCE, /* under a hold, so that it sees the link down */
 	MOVE_ACTIVE,
 	MOVE_DRILL_OVER,
 	MOVE_HOLD_OVER,
@@ -53,6 +55,7 @@ struct job_state {
 	uint8_t causes;  /* bits by enum cause: why some rank of it is affected */
 	uint8_t stopped; /* the same: why some rank of it is stopped, or in observe mode would be */
 	uint8_t observed;
+	uint8_t libraries;        /* bits by enum library: those of its affected ranks */
 	uint8_t port[CAUSE_HOLD]; /* for link and drill: one of the ports that it waits for */
 };
 

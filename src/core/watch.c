@@ -15,14 +15,20 @@ void watch_signalled(struct core *c, unsigned count, uint64_t now_usec)
 	c->confirm_usec = MIN(c->confirm_usec, now_usec + delay_usec);
 }
 
+void watch_soon(struct core *c, uint64_t now_usec)
+{
+	c->watch_usec = MIN(c->watch_usec, now_usec + CONFIRM_DELAY_USEC);
+}
+
 static void look_at(struct core *c, struct core_rank *r, uint64_t now_usec)
 {
-	bool held = sigstop_is_held(&r->sigstop);
+	bool held = sigstop_is_held(&r->sigstop), stopped = core_rank_is_stopped(r);
 	enum sigstop_outcome outcome = sigstop_watch(&r->sigstop, &c->ops, now_usec);
 
 	tally_outcome(c, r, outcome, MOVE_LET_GO, now_usec);
 	c->round.confirmed |= outcome == OUTCOME_CONFIRMED || outcome == OUTCOME_NOT_STOPPED;
-	c->dirty |= held != sigstop_is_held(&r->sigstop) || outcome == OUTCOME_WOKEN;
+	c->dirty |= held != sigstop_is_held(&r->sigstop) || stopped != core_rank_is_stopped(r) ||
+		    outcome == OUTCOME_WOKEN || outcome == OUTCOME_UNTRACED;
 }
 
 static void end_round(struct core *c, uint64_t now_usec)

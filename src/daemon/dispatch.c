@@ -253,7 +253,7 @@ static void on_searched(void *data)
 		return;
 	d->ready = true;
 	free(catch_up(d, 0, false));
-	d->ledger.file->in_doubt = false;
+	ledger_set_doubt(d->ledger.file, false);
 	accounts_settle_inherited(&d->records.jobs, clock_now_usec());
 	sockets_publish(d->sockets);
 	dispatch_store(d);
@@ -287,7 +287,7 @@ static void set_mode(void *data, enum ledger_mode mode)
 {
 	struct daemon *d = data;
 
-	d->ledger.file->mode = mode;
+	ledger_set_mode(d->ledger.file, mode);
 	dispatch_configure(d);
 }
 

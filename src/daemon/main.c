@@ -11,6 +11,7 @@
 #include "records/liveness.h"
 #include "runtime/log.h"
 #include "runtime/memlock.h"
+#include "signaller/keeper.h"
 
 static const char usage[] =
 	"Usage: psm-quiesced [--config FILE] [--check-config]\n"
@@ -134,10 +135,10 @@ static void finish(struct daemon *d)
 	d->exiting = true;
 	rank_table_flush(&d->ranks);
 	signaller_order(d->signaller, (struct order){ .kind = ORDER_SHUT_DOWN });
-	rank_table_abandon(&d->ranks);
 	events_emit(&d->records.events, EVENT_EXIT, clock_now_usec(), NULL,
 		    "psm-quiesced is exiting");
 	dispatch_store(d);
+	keeper_hand_over(&d->ledger);
 }
 
 static int run(const char *path)
@@ -168,8 +169,9 @@ static int run(const char *path)
 		return failure;
 	}
 	if ((r = assemble(d, budget)) < 0) {
-		log_errno(r, "Cannot start; psm-quiesce resume-all resumes any rank left stopped");
+		log_errno(r, "Cannot start");
 		liveness_mark_down();
+		keeper_hand_over(&d->ledger);
 		return failure;
 	}
 	d->reload.path = path;
@@ -178,8 +180,9 @@ static int run(const char *path)
 			      (r = take_over(d, held > 0)) < 0))
 		log_errno(r, "Cannot start");
 	if (bad_settings || r < 0) {
-		rank_table_abandon(&d->ranks);
+		signaller_order(d->signaller, (struct order){ .kind = ORDER_SHUT_DOWN });
 		liveness_mark_down();
+		keeper_hand_over(&d->ledger);
 		return failure;
 	}
 

@@ -49,11 +49,11 @@ static void take_from_greediest(struct rank_table *t, uid_t uid)
 
 static void free_slot(struct rank_table *t, unsigned slot)
 {
-	t->slots[slot].state = SLOT_FREE;
+	t->slots[slot].taken = false;
 	t->first_free = MIN(t->first_free, slot);
 	t->taken--;
 	t->full &= t->taken > t->limit - t->limit / 8;
-	while (t->end > 0 && t->slots[t->end - 1].state == SLOT_FREE)
+	while (t->end > 0 && !t->slots[t->end - 1].taken)
 		t->end--;
 }
 
@@ -95,7 +95,7 @@ static void queue(struct rank_table *t, const struct rank_change *change)
 
 static void take_slot(struct rank_table *t, unsigned slot)
 {
-	t->slots[slot].state = SLOT_TAKEN;
+	t->slots[slot].taken = true;
 	t->end = MAX(t->end, slot + 1);
 	t->taken++;
 }
@@ -116,7 +116,7 @@ static int find_slot(struct rank_table *t, const struct process *p)
 	}
 	if (t->taken >= t->limit)
 		return -1;
-	while (t->slots[t->first_free].state != SLOT_FREE)
+	while (t->slots[t->first_free].taken)
 		t->first_free++;
 	take_slot(t, t->first_free);
 	return (int)t->first_free;
@@ -158,7 +158,6 @@ void rank_table_adopt(struct rank_table *t, unsigned slot, int handle)
 {
 	struct ledger_rank entry = t->ledger->ranks[slot];
 
-	t->slots[slot].state = SLOT_TAKEN;
 	if (handle == -ESRCH) {
 		free_slot(t, slot);
 		return;
@@ -193,7 +192,6 @@ unsigned rank_table_inherit(struct rank_table *t)
 		take_slot(t, slot);
 		if (proc_stat_may_block(entry.pid) &&
 		    discover_adopt_later(t->discover, entry.pid, (int)slot)) {
-			t->slots[slot].state = SLOT_PUT_OFF;
 			held += entry.held != 0;
 			continue;
 		}
@@ -202,13 +200,6 @@ unsigned rank_table_inherit(struct rank_table *t)
 		rank_table_adopt(t, slot, handle);
 	}
 	return held;
-}
-
-void rank_table_abandon(struct rank_table *t)
-{
-	for (unsigned slot = 0; slot < t->end; slot++)
-		if (t->slots[slot].state == SLOT_PUT_OFF && t->ledger->ranks[slot].held)
-			rank_table_adopt(t, slot, signaller_pin(t->signaller, slot));
 }
 
 int rank_table_init(struct rank_table *t, sd_event *loop)

@@ -7,11 +7,7 @@
 #include "signaller/signaller.h"
 
 struct rank_slot {
-	enum {
-		SLOT_FREE,
-		SLOT_TAKEN,
-		SLOT_PUT_OFF, /* by rank_table_inherit() */
-	} state;
+	bool taken;
 	pid_t pid; /* 0 until it counts toward its user's places */
 	uid_t uid;
 };
@@ -48,9 +44,6 @@ int rank_table_init(struct rank_table *t, sd_event *loop);
  * Ranks that are not stopped could block this, so they are put off until the first search.
  */
 unsigned rank_table_inherit(struct rank_table *t);
-
-/* For when there will be no first search: takes over those that were put off. May block. */
-void rank_table_abandon(struct rank_table *t);
 
 /* Brings the signaller up to date. */
 void rank_table_flush(struct rank_table *t);

@@ -54,7 +54,7 @@ static void report(struct port_table *t, enum port_change change, unsigned slot,
 static void empty_slot(struct port_table *t, unsigned slot)
 {
 	t->ports[slot] = (struct port){ .state_fd = -1, .lid_fd = -1 };
-	t->ledger->ports[slot] = (struct ledger_port){ 0 };
+	ledger_erase_port(t->ledger, slot);
 	report(t, PORT_FORGOTTEN, slot, NULL);
 }
 
@@ -143,13 +143,12 @@ static void update_service(struct port_table *t, unsigned slot)
 
 static void update_port(struct port_table *t, unsigned slot, const struct sysfs_port *now)
 {
-	struct ledger_port *stored = &t->ledger->ports[slot];
 	struct port *p = &t->ports[slot];
 	char name[PORTNAME_SIZE];
 
 	if (p->sysfs.inode != now->inode) {
 		stop_watching(t, slot, "is gone, and another has its name");
-		stored->memory = (struct port_memory){ 0 };
+		ledger_record_port(t->ledger, slot, &(struct port_memory){ 0 });
 		report(t, PORT_REPLACED, slot, NULL);
 		p->service = SERVICE_NORMAL;
 		p->first_name[0] = '\0';
@@ -159,9 +158,7 @@ static void update_port(struct port_table *t, unsigned slot, const struct sysfs_
 		report(t, PORT_RENAMED, slot, portname_format(name, &now->name));
 	}
 	p->sysfs = *now;
-	COPY_STRING(stored->device, now->name.device);
-	stored->number = now->name.port;
-	stored->inode = now->inode;
+	ledger_name_port(t->ledger, slot, now->name.device, now->name.port, now->inode);
 
 	update_service(t, slot);
 	if (p->service == SERVICE_NORMAL && !(t->watched & PORTSET_OF(slot)))

@@ -6,9 +6,6 @@
 #include "common/util.h"
 #include "ranks/proc.h"
 
-/* Death can come between any two stores, so the compiler must keep them in order. */
-#define IN_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST)
-
 static void close_status(struct ranks *r, unsigned slot)
 {
 	cleanup_close(&r->status_fds[slot]);
@@ -17,12 +14,7 @@ static void close_status(struct ranks *r, unsigned slot)
 
 static void record(void *data, unsigned slot, const struct rank_memory *memory, bool held)
 {
-	struct ledger_rank *entry = &((struct ranks *)data)->ledger->ranks[slot];
-
-	entry->memory = *memory;
-	IN_ORDER();
-	entry->held = held;
-	IN_ORDER();
+	ledger_record_rank(((struct ranks *)data)->ledger, slot, memory, held);
 	if (!held)
 		close_status(data, slot);
 }
@@ -143,15 +135,7 @@ struct rank_ops ranks_init(struct ranks *r, struct ledger_file *ledger, unsigned
 
 void ranks_enter(struct ranks *r, unsigned slot, pid_t pid, uint64_t start_ticks, int handle)
 {
-	struct ledger_file *ledger = r->ledger;
-
-	for (; ledger->rank_end <= slot; ledger->rank_end++) {
-		ledger->ranks[ledger->rank_end].pid = 0;
-		IN_ORDER();
-	}
-	ledger->ranks[slot] = (struct ledger_rank){ .start_ticks = start_ticks };
-	IN_ORDER();
-	ledger->ranks[slot].pid = pid;
+	ledger_enter_rank(r->ledger, slot, pid, start_ticks);
 	r->handles[slot] = handle;
 	r->status_fds[slot] = -1;
 }
@@ -170,6 +154,6 @@ int ranks_inherit(struct ranks *r, unsigned slot)
 
 void ranks_erase(struct ranks *r, unsigned slot)
 {
-	r->ledger->ranks[slot].pid = 0;
+	ledger_erase_rank(r->ledger, slot);
 	r->handles[slot] = -1;
 }

@@ -16,6 +16,8 @@ static const struct wording {
 			     .reason = "an operator's hold" },
 	[MOVE_RUN_PERIOD] = { EVENT_RESUME, .verb = "Resumed", "Would resume",
 			      "a run period, still waiting for ", .ports = true },
+	[MOVE_GLANCE] = { EVENT_RESUME, .verb = "Resumed", "Would resume",
+			  "a short run, because OPX must see that the link is down" },
 	[MOVE_ACTIVE] = { EVENT_RESUME, .verb = "Resumed", "Would resume", "the link is back on ",
 			  .ports = true },
 	[MOVE_DRILL_OVER] = { EVENT_RESUME, .verb = "Resumed", "Would resume",

@@ -176,13 +176,6 @@ void settings_settle(struct settings *s)
 		t->allowed[i] = i == POLICY_SITE;
 	for (size_t i = 0; i < s->job_policies.count; i++)
 		t->allowed[s->job_policies.items[i]] = true;
-
-	all = &t->spans[LIBRARY_NONE];
-	t->interval_usec = all->interval_usec == USEC_AUTO ? 13 * USEC_PER_SEC : all->interval_usec;
-	t->run_interval_usec =
-		all->run_interval_usec == USEC_AUTO ? t->interval_usec : all->run_interval_usec;
-	t->hold_after_usec = all->hold_after_usec == USEC_AUTO ? USEC_NEVER : all->hold_after_usec;
-	t->release_after_usec = all->release_after_usec;
 }
 
 struct settings *settings_defaults(void)

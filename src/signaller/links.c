@@ -59,7 +59,7 @@ void links_read(struct signaller *s, portset ports, portset prompted)
 		if (state == PORT_ACTIVE && (news || memory->lid) &&
 		    (lid = sysfs_read_lid(s->ports[slot].lid_fd)) > 0)
 			core_port_read_lid(&s->core, slot, (uint32_t)lid, clock_now_usec());
-		s->ranks.ledger->ports[slot].memory = *memory;
+		ledger_record_port(s->ranks.ledger, slot, memory);
 	}
 }
 

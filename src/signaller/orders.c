@@ -92,7 +92,7 @@ static void copy(const struct core *core, struct snapshot *out, uint64_t now_use
 
 	for (const struct core_rank *r = core->ranks; r < core->ranks + core->rank_end; r++) {
 		out->known += r->placed;
-		out->stopped += sigstop_is_held(&r->sigstop);
+		out->stopped += core_rank_is_stopped(r);
 		out->counted[core_rank_cause(r)] +=
 			r->wanted && core_rank_counts_as_stopped(core, r);
 		portset_foreach(slot, r->placed ? r->ports : 0)

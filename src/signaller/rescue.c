@@ -4,90 +4,64 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "common/paths.h"
 #include "common/util.h"
-#include "core/sigstop.h"
 #include "ranks/proc.h"
 #include "ranks/ranks.h"
 
-static enum sigstop_outcome rescue_slot(struct ranks *ranks, const struct rank_ops *ops,
-					unsigned slot)
+struct rescue {
+	struct ranks ranks;
+	struct rank_ops ops;
+	bool but_the_kept;
+	struct toll toll;
+};
+
+void toll_count(struct toll *toll, enum sigstop_outcome outcome)
 {
-	const struct ledger_rank *entry = &ranks->ledger->ranks[slot];
+	if (outcome == OUTCOME_THEIRS)
+		toll->theirs++;
+	else if (outcome == OUTCOME_RESUME_REFUSED)
+		toll->stuck++;
+	else
+		toll->resumed += outcome != OUTCOME_NONE;
+}
+
+static void rescue_slot(struct rescue *r, unsigned slot)
+{
+	const struct ledger_rank *entry = &r->ranks.ledger->ranks[slot];
 	struct sigstop sigstop = { entry->memory, .state = SIGSTOP_STOPPED, .slot = slot };
-	AUTO_CLOSE int handle = entry->held ? ranks_inherit(ranks, slot) : -ESRCH;
+	AUTO_CLOSE int handle = ranks_inherit(&r->ranks, slot);
 	enum sigstop_outcome outcome = OUTCOME_RESUME_REFUSED;
 
 	if (handle == -ESRCH)
-		return OUTCOME_NONE;
+		return;
+	if (r->but_the_kept && sigstop_is_kept(&sigstop, clock_now_usec())) {
+		r->toll.kept++;
+		return;
+	}
 	if (handle >= 0)
-		outcome = sigstop_resume(&sigstop, ops, clock_now_usec());
+		outcome = sigstop_resume(&sigstop, &r->ops, clock_now_usec());
 	if (outcome == OUTCOME_RESUME_REFUSED)
 		warnx("cannot resume PID %d: %s", entry->pid,
 		      strerror(handle < 0 ? -handle : EPERM));
-	return outcome;
-}
-
-static bool has_hold(const struct ledger_file *file)
-{
-	uint64_t until_usec = file->node_hold_until_usec;
-
-	for (size_t i = 0; i < JOB_HOLDS_MAX; i++)
-		until_usec = MAX(until_usec, file->holds[i].until_usec);
-	return until_usec > clock_now_usec();
-}
-
-struct toll {
-	int resumed, theirs, stuck;
-};
-
-static void count(struct toll *t, enum sigstop_outcome outcome)
-{
-	if (outcome == OUTCOME_THEIRS)
-		t->theirs++;
-	else if (outcome == OUTCOME_RESUME_REFUSED)
-		t->stuck++;
-	else
-		t->resumed += outcome != OUTCOME_NONE;
+	toll_count(&r->toll, outcome);
 }
 
 /* A rank in an exec from dead storage can keep us waiting, so any that might be goes last. */
-static struct toll rescue_slots(struct ledger_file *file)
+struct toll rescue_ranks(struct ledger_file *file, bool but_the_kept)
 {
-	static unsigned later[RANKS_MAX];
-	static struct ranks ranks;
-	struct rank_ops ops = ranks_init(&ranks, file, 0);
-	struct toll toll = { 0 };
-	unsigned later_count = 0;
+	struct rescue r = { .but_the_kept = but_the_kept };
+	bool later[RANKS_MAX] = { 0 };
 
+	r.ops = ranks_init(&r.ranks, file, 0);
 	for (unsigned slot = 0; slot < file->rank_end; slot++) {
-		if (file->ranks[slot].held && proc_stat_may_block(file->ranks[slot].pid))
-			later[later_count++] = slot;
-		else
-			count(&toll, rescue_slot(&ranks, &ops, slot));
+		if (!file->ranks[slot].held)
+			continue;
+		later[slot] = proc_stat_may_block(file->ranks[slot].pid);
+		if (!later[slot])
+			rescue_slot(&r, slot);
 	}
-	for (unsigned i = 0; i < later_count; i++)
-		count(&toll, rescue_slot(&ranks, &ops, later[i]));
-	return toll;
-}
-
-int rescue_ranks(json_t **reply)
-{
-	struct ledger ledger;
-	int r = ledger_borrow(&ledger, LEDGER_PATH);
-	bool damaged = false, hold_kept = false;
-	struct toll toll = { 0 };
-
-	if (r < 0 && r != -ENOENT)
-		return r;
-	if (r == 0) {
-		toll = rescue_slots(ledger.file);
-		damaged = ledger.file->in_doubt;
-		hold_kept = has_hold(ledger.file);
-		ledger_close(&ledger);
-	}
-	*reply = json_pack("{s:i, s:i, s:i, s:b, s:b}", "resumed", toll.resumed, "still_stopped",
-			   toll.stuck, "theirs", toll.theirs, "damaged", damaged, "hold_kept",
-			   hold_kept);
-	return 0;
+	for (unsigned slot = 0; slot < file->rank_end; slot++)
+		if (later[slot])
+			rescue_slot(&r, slot);
+	return r.toll;
 }

@@ -1,8 +1,14 @@
-/* resume-all without the daemon. */
+/* Resuming the ranks in the ledger without the daemon, by the daemon's own rules. */
 #pragma once
 
-#include "common/json.h"
+#include "core/sigstop.h"
+#include "ranks/ledger.h"
 
-/* Resumes the ranks in the ledger, by the daemon's own rules. Returns 0 with a new reply, or
- * -errno. */
-int rescue_ranks(json_t **reply);
+struct toll {
+	int resumed, theirs, stuck;
+	int kept; /* left stopped, because a SIGCONT could kill them */
+};
+
+void toll_count(struct toll *toll, enum sigstop_outcome outcome);
+
+struct toll rescue_ranks(struct ledger_file *file, bool but_the_kept);

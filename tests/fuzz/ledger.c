@@ -21,8 +21,12 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static const struct timing timing = { 13 * USEC_PER_SEC, 5 * USEC_PER_SEC, USEC_NEVER, USEC_NEVER,
-				      USEC_PER_MIN };
+#define INTERVAL_USEC (13 * USEC_PER_SEC)
+
+static const struct timing timing = {
+	.wake_grace_usec = USEC_PER_MIN,
+	.spans[LIBRARY_NONE] = { 0, INTERVAL_USEC, 5 * USEC_PER_SEC, USEC_NEVER, USEC_NEVER },
+};
 static struct ledger_file file;
 static struct core core;
 static uint64_t now_usec, stopped_usec[RANKS];
@@ -39,7 +43,7 @@ static int send_signal(void *data, unsigned slot, int signal)
 	if (signal == SIGSTOP)
 		assert(!stopped_usec[slot]);
 	else
-		assert(now_usec - stopped_usec[slot] <= 2 * timing.interval_usec);
+		assert(now_usec - stopped_usec[slot] <= 2 * INTERVAL_USEC);
 	stopped_usec[slot] = signal == SIGSTOP ? now_usec : 0;
 	return 0;
 }
@@ -125,7 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			continue;
 		stopped_usec[slot] = entry.held ? now_usec : 0;
 		core_rank_adopt(&core, slot, entry.pid, &entry.memory, entry.held, now_usec);
-		assert(!stopped_usec[slot]);
+		assert(!stopped_usec[slot] || entry.memory.keep.until_usec > now_usec);
 		core_rank_place(&core, slot,
 				&(struct core_place){ entry.pid, entry.start_ticks, slot % 3 + 1,
 						      .rescue = file.in_doubt },

@@ -95,7 +95,7 @@ def test_status_of_an_idle_node(node: Node) -> None:
 
 
 def test_status_in_an_outage(node: Node, hfi: Device) -> None:
-    node.configure(interval="1h")
+    node.configure(interval="10min", hold_after="never")
     node.start()
     rank = job_rank(node, "42")
     hfi.down()
@@ -108,7 +108,7 @@ def test_status_in_an_outage(node: Node, hfi: Device) -> None:
     assert status["ports"][0].items() >= wanted.items()
     [job] = status["jobs"]
     assert (job["cause"], job["waiting_for"]) == ("link", ["hfi1_0:1"])
-    assert job["next"]["action"] == "resume" and 3500 < job["next"]["seconds"] <= 3600
+    assert job["next"]["action"] == "resume" and 500 < job["next"]["seconds"] <= 600
 
     text = says(node, "status")
     assert re.search(r"\nhfi1_0:1 +down .* Polling: check the cable", text)

@@ -61,6 +61,8 @@ void bounds_check_stop(struct process *p)
 		broken(2, p, "was stopped in observe mode");
 	p->slack_usec += SLACK_USEC;
 	p->running_usec = p->spared_usec = 0;
+	if (is_on_hold(p, sim.now_usec - SLACK_USEC))
+		p->stopped_usec = 0;
 	if (is_affected(p, false) || is_ordered_stopped(p))
 		return;
 
@@ -119,10 +121,10 @@ static void count_stopped(struct process *p, uint64_t span_usec)
 	bool all_active = true;
 
 	if (is_on_hold(p, sim.now_usec - span_usec - SLACK_USEC) || is_beyond_reach(p) ||
-	    sim.timing.hold_after_usec != USEC_NEVER)
+	    sim.timing.spans[0].hold_after_usec != USEC_NEVER)
 		p->stopped_usec = p->slack_usec = 0;
 	else if ((p->stopped_usec += span_usec) >
-		 2 * sim.timing.interval_usec + p->slack_usec + SLACK_USEC)
+		 2 * sim.timing.spans[0].interval_usec + p->slack_usec + SLACK_USEC)
 		broken(4, p, "was stopped for over two intervals without a full run period");
 
 	if (!kernel_is_pending(&p->task, SIGTERM) || p->unreadable || is_beyond_reach(p))
@@ -143,7 +145,7 @@ static void count_running(struct process *p, uint64_t span_usec)
 {
 	p->ignored_usec = p->healthy_usec = 0;
 	p->running_usec += span_usec;
-	if (p->running_usec + SLACK_USEC >= sim.timing.run_interval_usec ||
+	if (p->running_usec + SLACK_USEC >= sim.timing.spans[0].run_interval_usec ||
 	    is_on_hold(p, sim.now_usec - span_usec - SLACK_USEC))
 		p->stopped_usec = p->slack_usec = 0;
 
@@ -152,9 +154,11 @@ static void count_running(struct process *p, uint64_t span_usec)
 	    (p->unseen_usec += span_usec) > USEC_PER_SEC)
 		broken(3, p, "was resumed by someone else, and a second later we still hold it");
 
-	if (is_excused(p) || !is_affected(p, true) || sim.timing.release_after_usec != USEC_NEVER)
+	if (is_excused(p) || !is_affected(p, true) ||
+	    sim.timing.spans[0].release_after_usec != USEC_NEVER)
 		p->spared_usec = 0;
-	else if ((p->spared_usec += span_usec) > sim.timing.run_interval_usec + 2 * SLACK_USEC)
+	else if ((p->spared_usec += span_usec) >
+		 sim.timing.spans[0].run_interval_usec + 2 * SLACK_USEC)
 		broken(5, p, "ran on a dead port for longer than a run period");
 }
 
@@ -180,8 +184,8 @@ void bounds_pass_time(void)
 /* The least that the age of its outage can be, for a rank that is surely affected. */
 static uint64_t outage_age_usec(struct process *p)
 {
-	if (!p->outage_usec || (p->clear_usec && sim.now_usec - p->clear_usec + SLACK_USEC >=
-							 sim.timing.run_interval_usec))
+	if (!p->outage_usec ||
+	    (p->clear_usec && sim.now_usec - p->clear_usec + SLACK_USEC >= USEC_PER_SEC))
 		p->outage_usec = sim.now_usec;
 	p->clear_usec = 0;
 	return sim.now_usec - p->outage_usec;
@@ -204,7 +208,7 @@ static void check_process(struct process *p)
 		return;
 	if (!is_affected(p, false))
 		broken(5, p, "is left stopped, though its ports read Active");
-	if (age_usec > usec_add(sim.timing.release_after_usec, SLACK_USEC))
+	if (age_usec > usec_add(sim.timing.spans[0].release_after_usec, SLACK_USEC))
 		broken(4, p, "is stopped past release_after");
 }
 

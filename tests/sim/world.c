@@ -201,7 +201,7 @@ static void obstacle_event(void)
 
 static void draw_settings(void)
 {
-	struct timing *t = &sim.timing;
+	struct spans *t = &sim.timing.spans[0];
 
 	t->interval_usec = (1 + below(30)) * 100 * USEC_PER_MSEC;
 	t->run_interval_usec = one_in(2) ? t->interval_usec : (1 + below(30)) * 100 * USEC_PER_MSEC;
@@ -209,11 +209,12 @@ static void draw_settings(void)
 	t->hold_after_usec = t->release_after_usec != USEC_NEVER && one_in(2)
 				     ? below(t->release_after_usec)
 				     : USEC_NEVER;
-	t->wake_grace_usec = below(4) * USEC_PER_SEC;
+	sim.timing.wake_grace_usec = below(4) * USEC_PER_SEC;
 	sim.poll_interval_usec = one_in(2) ? USEC_NEVER : 250 * USEC_PER_MSEC;
 	trace("interval %.1f, run %.1f, hold %.3g, release %.3g, grace %.0f, poll %.3g",
 	      t->interval_usec / 1e6, t->run_interval_usec / 1e6, t->hold_after_usec / 1e6,
-	      t->release_after_usec / 1e6, t->wake_grace_usec / 1e6, sim.poll_interval_usec / 1e6);
+	      t->release_after_usec / 1e6, sim.timing.wake_grace_usec / 1e6,
+	      sim.poll_interval_usec / 1e6);
 }
 
 static void settings_event(void)
@@ -225,7 +226,7 @@ static void settings_event(void)
 		sim.mode = sim.mode == MODE_ENFORCE && one_in(2) ? MODE_OBSERVE : MODE_ENFORCE;
 		trace("mode %d", sim.mode);
 	} else {
-		sim.released |= sim.timing.release_after_usec != USEC_NEVER;
+		sim.released |= sim.timing.spans[0].release_after_usec != USEC_NEVER;
 		draw_settings();
 		foreach_process(p) {
 			bounds_forget(p);

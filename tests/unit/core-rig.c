@@ -64,10 +64,11 @@ static void new_core(void)
 
 int rig_setup(void **state)
 {
-	rig = (struct rig){ &core,
-			    { 13 * SEC, 13 * SEC, USEC_NEVER, USEC_NEVER,
-			      .wake_grace_usec = 60 * SEC },
-			    .now_usec = 1000 * SEC };
+	rig = (struct rig){ &core, { .wake_grace_usec = 60 * SEC }, .now_usec = 1000 * SEC };
+	for (size_t i = 0; i < LIBRARY_COUNT; i++)
+		rig.timing.spans[i] = (struct spans){ USEC_AUTO, USEC_AUTO, USEC_AUTO, USEC_AUTO,
+						      15 * USEC_PER_MIN };
+	memset(rig.timing.allowed, true, sizeof(rig.timing.allowed));
 	new_core();
 	for (unsigned port = 0; port < 3; port++) {
 		core_port_add(&core, port, &(struct port_memory){ 0 }, rig.now_usec);
@@ -103,10 +104,16 @@ void place(struct rig_rank *r)
 
 struct rig_rank *add_rank(portset ports, unsigned job)
 {
+	return add_rank_with(ports, job, (struct rank_traits){ .library = LIBRARY_PSM1 });
+}
+
+struct rig_rank *add_rank_with(portset ports, unsigned job, struct rank_traits traits)
+{
 	struct rig_rank *r = &rig.ranks[rig.count++];
 
 	r->task.threads[0] = r->task.threads[1] = TASK_RUNNING;
-	r->place = (struct core_place){ 100 + rig.count, rig.now_usec, ports, .job = job };
+	r->place = (struct core_place){ 100 + rig.count, rig.now_usec, ports, .job = job,
+					.traits = traits };
 	place(r);
 	return r;
 }

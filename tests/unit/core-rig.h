@@ -41,7 +41,8 @@ int rig_setup(void **state);
 void configure(enum mode mode);
 /* Lets the core act on what it was just told, and then time pass. */
 void elapse(uint64_t span_usec);
-struct rig_rank *add_rank(portset ports, unsigned job);
+struct rig_rank *add_rank(portset ports, unsigned job); /* of PSM1, which has no limit */
+struct rig_rank *add_rank_with(portset ports, unsigned job, struct rank_traits traits);
 void place(struct rig_rank *r);
 
 /* A reading with no event; an event with no reading; and the change with both. */

@@ -15,7 +15,7 @@ static void stops_alternate_with_runs_until_active(void **state)
 {
 	struct rig_rank *r = add_rank(A, 1);
 
-	rig.timing.run_interval_usec = 5 * SEC;
+	rig.timing.spans[LIBRARY_PSM1].run_interval_usec = 5 * SEC;
 	configure(MODE_ENFORCE);
 	port_down(0);
 	for (int i = 0; i < 3; i++) {
@@ -61,8 +61,8 @@ static void hold_after_ends_the_runs_and_release_after_the_stops(void **state)
 {
 	struct rig_rank *r = add_rank(A, 1);
 
-	rig.timing.hold_after_usec = 20 * SEC;
-	rig.timing.release_after_usec = 100 * SEC;
+	rig.timing.spans[LIBRARY_PSM1].hold_after_usec = 20 * SEC;
+	rig.timing.spans[LIBRARY_PSM1].release_after_usec = 100 * SEC;
 	configure(MODE_ENFORCE);
 	port_down(0);
 	assert_stopped_for(r, 13 * SEC);
@@ -151,7 +151,7 @@ static void a_restart_resets_neither_the_count_nor_the_age(void **state)
 {
 	struct rig_rank *r = add_rank(A, 1);
 
-	rig.timing.release_after_usec = 30 * SEC;
+	rig.timing.spans[LIBRARY_PSM1].release_after_usec = 30 * SEC;
 	configure(MODE_ENFORCE);
 	port_down(0);
 	elapse(5 * SEC);

@@ -97,7 +97,7 @@ static void format_1_opens_whole(void **state)
 	const struct cycle *c = &rank->memory.cycle;
 
 	assert_true(f->rank_end == 16384 && f->mode == LEDGER_MODE_OBSERVE && !f->in_doubt);
-	assert_int_equal(f->node_hold_until_usec, 101);
+	assert_int_equal(f->holds[LEDGER_NODE_HOLD].until_usec, 101);
 	assert_string_equal(f->ports[0].device, "hfi1_0");
 	assert_true(f->ports[0].inode == 201 && f->ports[0].number == 202);
 	assert_true(port->active_usec == 203 && port->changed_usec == 204);
@@ -135,7 +135,7 @@ static void assert_emptied(size_t size, enum ledger_condition expected)
 {
 	const struct ledger_file *f = open_as(size, expected);
 
-	assert_true(!f->rank_end && !f->mode && !f->node_hold_until_usec &&
+	assert_true(!f->rank_end && !f->mode && !f->holds[LEDGER_NODE_HOLD].until_usec &&
 		    !f->holds[0].until_usec);
 	assert_int_equal(f->in_doubt, expected == LEDGER_FOREIGN);
 }
