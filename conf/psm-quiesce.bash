@@ -29,7 +29,7 @@ _psm_quiesce() {
 
 	for ((i = 1; i < cword; i++)); do
 		case ${words[i]} in
-		--job | --for | --timeout | --sluid | --config) ((i++)) ;;
+		--job | --for | --timeout | --sluid | --reason | --config) ((i++)) ;;
 		-*) ;;
 		*) [[ -z $command ]] && command=${words[i]} || operand=${words[i]} ;;
 		esac
@@ -38,18 +38,20 @@ _psm_quiesce() {
 	case $prev in
 	--job) _psm_quiesce_offer < <(_psm_quiesce_jobs) && return ;;
 	--config) _filedir; return ;;
-	--for | --timeout | --sluid) return ;;
+	--for | --timeout | --sluid | --reason) return ;;
 	esac
 	[[ $split != true ]] || return
 
 	case $command in
 	'') options=--version ;;
 	status) options=--brief ;;
-	events | release) options=--job ;;
+	events) options=--job ;;
+	release) options='--job --all' ;;
 	resume-all) options=--unless-running ;;
 	check) options='--strict --config' ;;
 	wait-active) options='--timeout --config' ;;
-	hold | drill) options='--for --job' ;;
+	hold) options='--for --job --reason --maintenance --if-present' ;;
+	drill) options='--for --job' ;;
 	job-start | job-end) options=--sluid ;;
 	esac
 

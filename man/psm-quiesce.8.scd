@@ -57,16 +57,28 @@ and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Tim
 *wait-active* [_PORT_] *--timeout* _SPAN_ [*--config* _FILE_]
 	Returns as soon as _PORT_, or else the required ports, are Active. It needs no daemon.
 
-*hold* *--for* _SPAN_ [*--job* _ID_]
-	Stops the ranks of the node or of one job, for at most 30d, whatever the ports do. It
-	returns once they have stopped, and fails, naming them, if any are left running. There is
-	one hold for the node and one for each job; another *hold* replaces its end. New ranks join
-	it, and it outlasts a restart. Exempt processes are not stopped, nor is any in mode
-	*observe*. The scheduler counts the time against the job's limit.
+*hold* *--for* _SPAN_ [*--job* _ID_] [*--reason* _TEXT_] [*--maintenance*] [*--if-present*]
+	Stops the ranks of the node or of one job for at most 30d, whatever the ports do. It
+	succeeds only when every rank asked for has stopped, and a search has then found no more.
+	Otherwise it names the processes that still run and fails, but the hold stays in force.
 
-*release* [*--job* _ID_]
-	Ends the node's hold and every drill, or one job's hold and drills. Ranks that still wait
-	for a port go on with their cycle. It is no failure if there was nothing to end.
+	With *--job* it also fails if a rank whose job is not known may belong to that job, or if
+	all of the job's PSM processes are exempt. If the job has no process here and no prolog has
+	announced it, nothing is held and the command fails, so a mistyped ID cannot pass.
+	*--if-present* accepts such a job, and holds its ranks if any start.
+
+	There is one hold for the node and one for each job, and another *hold* replaces its end.
+	New ranks join a hold, and it outlasts a restart. Exempt processes are not stopped, and in
+	mode *observe* no process is. The scheduler counts the time against the job's limit.
+
+	*status* and the journal show the _TEXT_, of up to 127 bytes, and who held, which is taken
+	from *SUDO_USER* or *LOGNAME*. While a hold with *--maintenance* lasts, *check* and the
+	shipped alerts excuse the node's ports.
+
+*release* [*--job* _ID_ | *--all*]
+	Ends the node's hold and every drill. With *--job* it ends that job's hold and drills, and
+	with *--all* every hold and drill. Ranks that still wait for a port go on with their cycle.
+	It is no failure if there was nothing to end.
 
 *drill* _PORT_ *--for* _SPAN_ [*--job* _ID_]
 	Treats an Active port as down, for the node or for one job. The ranks really stop; the
@@ -113,9 +125,10 @@ Colour is used only on a terminal, and not if *NO_COLOR* is set.
 Later releases may add members. A _job_ is null for the node, and for ranks of no known job.
 
 *status*
-	_version_, _mode_, _mode_from_ (*settings* or *command*), _ranks_known_, _ranks_stopped_,
-	_warnings_, the settings _require_ and _ignore_, and _missing_, the ports that were Active
-	and have gone.
+	_version_, _mode_, _mode_from_ (*settings* or *command*), _maintenance_, _ranks_known_,
+	_ranks_stopped_, _ranks_unprotected_, _unprotected_ (a sentence for each device that the
+	daemon cannot protect), _warnings_, the settings _require_ and _ignore_, and _missing_, the
+	ports that were Active and have gone.
 
 	_ports_: _device_, _port_, _state_ (*active*, *down*, *init* or *armed*), _seconds_ since
 	it was seen to enter or leave Active, _outages_ (bounces included), _flapping_,
@@ -126,14 +139,17 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 	_waiting_for_, and _next_, which is null or has _seconds_ and an _action_ (*stop*,
 	*resume*, *hold-ends* or *grace-ends*).
 
-	_ranks_: _pid_, _job_, _stopped_. _holds_: _job_, _seconds_left_.
+	_ranks_: _pid_, _job_, _stopped_.
+
+	_holds_: _job_, _seconds_left_, _reason_, _by_, _maintenance_.
 
 	_timeline_: at most 12 events; _timeline_omitted_ more come before the one that has
 	_after_gap_.
 
 *ps*
 	_processes_: _pid_, _uid_, _name_, _job_, _node_, _library_, _ports_, _rank_, _stopped_;
-	for a rank _state_ and _cause_, and for any other _reason_.
+	for a rank _state_ and _cause_, and for any other _reason_. _swept_ says that the search
+	finished; if it did not, *ps* fails.
 
 *events*
 	_time_, _event_, _message_, the number of the _outage_ whose timeline it is in, and the

@@ -99,7 +99,7 @@ The events follow, with their fields less the prefix *PSMQ\_*. Each *port-* even
 	signalled. The fields are the same, and the message has the first PIDs.
 
 *hold*, *drill*, *release*, *mode*, *reload*, *reload-failed*
-	An operator's command.
+	An operator's command. A hold has _JOB_, _REASON_, _BY_ and _MAINTENANCE_.
 
 *job-outage*
 	One for each job when an outage, hold or drill ends: _JOB_, _PORT_, _START_ and _END_ in
@@ -118,7 +118,7 @@ The events follow, with their fields less the prefix *PSMQ\_*. Each *port-* even
 # METRICS
 
 _metrics.prom_ is for node_exporter's textfile collector. It is replaced after each change, and each
-second while a job is affected, so its age says nothing about the daemon. Counters outlast a restart
+second during an outage or a hold, so its age says nothing about the daemon. Counters outlast a restart
 and start again at boot. Drills are not counted. Under *mode="observe"* is what would have happened.
 
 *psm_quiesce_up*
@@ -149,6 +149,16 @@ and start again at boot. Drills are not counted. Under *mode="observe"* is what 
 
 *psm_quiesce_ranks*
 	Ranks known.
+
+*psm_quiesce_ranks_unprotected*
+	PSM processes that an outage would not stop, or that one has failed to stop. *psm-quiesce
+	ps* says why. Processes that the settings exempt, and system services, are not counted.
+
+*psm_quiesce_devices_unprotected*
+	Devices whose outages the daemon would not act on. *psm-quiesce status* names them.
+
+*psm_quiesce_holds*, *psm_quiesce_maintenance*
+	How many holds are in force, and 1 while one of them is for maintenance.
 
 *psm_quiesce_ranks_stopped*{mode}
 	Ranks stopped now.

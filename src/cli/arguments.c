@@ -10,7 +10,7 @@
 #include "control/client.h"
 
 #define POSITIONAL (ARG_PORT | ARG_PID | ARG_ID | ARG_MODE)
-#define OPTION(flag) (0x10000 | (flag))
+#define OPTION(flag) (0x40000000 | (flag))
 
 static const struct option options[] = {
 	{ "job", required_argument, NULL, OPTION(ARG_JOB) },
@@ -21,6 +21,10 @@ static const struct option options[] = {
 	{ "unless-running", no_argument, NULL, OPTION(ARG_UNLESS_RUNNING) },
 	{ "config", required_argument, NULL, OPTION(ARG_CONFIG) },
 	{ "strict", no_argument, NULL, OPTION(ARG_STRICT) },
+	{ "reason", required_argument, NULL, OPTION(ARG_REASON) },
+	{ "maintenance", no_argument, NULL, OPTION(ARG_MAINTENANCE) },
+	{ "if-present", no_argument, NULL, OPTION(ARG_IF_PRESENT) },
+	{ "all", no_argument, NULL, OPTION(ARG_ALL) },
 	{ "json", no_argument, NULL, 'j' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'v' },
@@ -77,6 +81,8 @@ static void take(struct arguments *a, unsigned flag, const char *value)
 		refuse(value, "a job ID has 1 to 127 bytes");
 	if (flag == ARG_SLUID && value[0] && !client_job_id(value, a->sluid, sizeof(a->sluid)))
 		refuse(value, "too long for a SLUID");
+	if (flag == ARG_REASON && !client_text(value, a->reason, sizeof(a->reason)))
+		refuse(value, "a reason has 1 to 127 bytes");
 	if (flag & (ARG_FOR | ARG_TIMEOUT))
 		take_span(a, flag, value);
 	if (flag == ARG_CONFIG) {
@@ -98,30 +104,34 @@ static void take(struct arguments *a, unsigned flag, const char *value)
 	}
 }
 
+/* The list of commands has room only for the main options, and this adds the others. */
 static void print_synopsis(FILE *out, const struct command *c)
 {
-	fprintf(out, "Usage: psm-quiesce %s%s%s%s [--json]\n", c->name, c->synopsis[0] ? " " : "",
-		c->synopsis, c->allowed & ARG_CONFIG ? " [--config FILE]" : "");
+	fprintf(out, "Usage: psm-quiesce %s%s%s", c->name, c->synopsis[0] ? " " : "", c->synopsis);
+	for (const struct option *o = options; o->name; o++)
+		if (o->val & OPTION(0) && o->val & c->allowed && !strstr(c->synopsis, o->name))
+			fprintf(out, " [--%s%s]", o->name,
+				!o->has_arg           ? ""
+				: o->val & ARG_CONFIG ? " FILE"
+						      : " TEXT");
+	fputs(" [--json]\n", out);
 }
 
 /* How the synopsis writes the first of these. */
 static const char *argument_name(unsigned flags)
 {
-	static const char *const names[] = { "PORT",
-					     "PID",
-					     "ID",
-					     "a mode",
-					     "--job",
-					     "--for",
-					     "--timeout",
-					     "--sluid",
-					     "--brief",
-					     "--config",
-					     "--unless-running",
-					     "--strict" };
+	static char name[32];
+	unsigned flag = flags & -flags;
 
-	_Static_assert(ARRAY_SIZE(names) == ARG_COUNT, "each argument has a name");
-	return names[__builtin_ctz(flags)];
+	for (const struct option *o = options; o->name; o++)
+		if ((unsigned)o->val == OPTION(flag)) {
+			snprintf(name, sizeof(name), "--%s", o->name);
+			return name;
+		}
+	return flag == ARG_PORT  ? "PORT"
+	       : flag == ARG_PID ? "PID"
+	       : flag == ARG_ID  ? "ID"
+				 : "a mode";
 }
 
 static _Noreturn void misused(const struct command *c, const char *how, const char *what)
@@ -210,6 +220,8 @@ void arguments_parse(int argc, char **argv, struct arguments *a)
 	/* Taking the last would hold one job where two were meant. */
 	if (l.repeated)
 		misused(c, "takes only one", argument_name(l.repeated));
+	if (l.given & ARG_ALL && l.given & ARG_JOB)
+		misused(c, "takes only one of", "--job and --all");
 	if (c->required & ~l.given)
 		misused(c, "needs", argument_name(c->required & ~l.given));
 

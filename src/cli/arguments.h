@@ -17,7 +17,7 @@ struct arguments {
 	bool json;
 	struct portname port;
 	pid_t pid;
-	char job[JOB_ID_SIZE], sluid[SLUID_SIZE];
+	char job[JOB_ID_SIZE], sluid[SLUID_SIZE], reason[HOLD_REASON_SIZE];
 	const char *mode, *config;
 	uint64_t span_usec;
 };

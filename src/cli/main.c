@@ -27,7 +27,8 @@ static int ask(const struct arguments *a, json_t **reply)
 	json_t *request = json_pack("{s:s, s:s*, s:s*, s:s*}", "command", a->command->name, "job",
 				    a->job[0] ? a->job : NULL, "sluid",
 				    a->sluid[0] ? a->sluid : NULL, "mode", a->mode);
-	char port[PORTNAME_SIZE];
+	const char *user = getenv("SUDO_USER") ?: getenv("LOGNAME") ?: "root";
+	char port[PORTNAME_SIZE], who[HOLD_WHO_SIZE];
 
 	if (a->given & ARG_PORT)
 		json_object_set_new(request, "port", json_string(portname_format(port, &a->port)));
@@ -35,8 +36,15 @@ static int ask(const struct arguments *a, json_t **reply)
 		json_object_set_new(request, "pid", json_integer(a->pid));
 	if (a->given & ARG_FOR)
 		json_object_set_new(request, "for_usec", json_integer((json_int_t)a->span_usec));
-	if (a->json)
-		json_object_set_new(request, "json", json_true());
+	if (a->given & ARG_REASON)
+		json_object_set_new(request, "reason", json_string(a->reason));
+	/* Only root is heard, so its word is enough, and the user database may be out of reach. */
+	if (a->id == COMMAND_HOLD && client_text(user, who, sizeof(who)))
+		json_object_set_new(request, "who", json_string(who));
+	json_object_set_new(request, "all", json_boolean(a->given & ARG_ALL));
+	json_object_set_new(request, "if_present", json_boolean(a->given & ARG_IF_PRESENT));
+	json_object_set_new(request, "maintenance", json_boolean(a->given & ARG_MAINTENANCE));
+	json_object_set_new(request, "json", json_boolean(a->json));
 	return client_call(request, a->command->limit_seconds * USEC_PER_SEC, reply);
 }
 
@@ -93,6 +101,10 @@ static int run_ps(const struct arguments *a)
 	json_t *reply = ask_or_exit(a);
 	bool found = !a->pid || json_array_size(json_object_get(reply, "processes"));
 
+	if (!json_flag(reply, "swept")) {
+		warnx("the search did not finish in time, so processes may be missing");
+		return report(a, reply, false);
+	}
 	if (found || a->json)
 		return report(a, reply, found);
 	json_decref(reply);

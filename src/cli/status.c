@@ -148,11 +148,34 @@ static void print_mode(const json_t *reply)
 		printf(" (set by command)");
 }
 
+static void print_hold(const json_t *hold)
+{
+	const char *job = json_text(hold, "job"), *by = json_text(hold, "by"),
+		   *reason = json_text(hold, "reason");
+	char span[TIMESPAN_SIZE];
+
+	printf("Hold:  %s%s, %s left%s%s%s%s%s\n", job[0] ? "job " : "the node", job,
+	       roughly(span, json_seconds(hold, "seconds_left")),
+	       json_flag(hold, "maintenance") ? ", for maintenance" : "", by[0] ? ", by " : "", by,
+	       reason[0] ? ": " : "", reason);
+}
+
+static void print_sentences(const char *heading, const json_t *sentences)
+{
+	json_t *sentence;
+	size_t i;
+
+	json_array_foreach(sentences, i, sentence) {
+		print_coloured(RED, heading);
+		puts(json_string_value(sentence) ?: "");
+	}
+}
+
 void show_status(const json_t *reply)
 {
 	const json_t *jobs = json_object_get(reply, "jobs"),
 		     *timeline = json_object_get(reply, "timeline");
-	char span[TIMESPAN_SIZE];
+	long long unprotected = json_count(reply, "ranks_unprotected");
 	json_t *item;
 	size_t i;
 
@@ -161,12 +184,14 @@ void show_status(const json_t *reply)
 	printf("\nRanks: %lld known, %lld stopped\n", json_count(reply, "ranks_known"),
 	       json_count(reply, "ranks_stopped"));
 	json_array_foreach(json_object_get(reply, "holds"), i, item)
-		printf("Hold:  %s%s, %s left\n", json_text(item, "job")[0] ? "job " : "the node",
-		       json_text(item, "job"), roughly(span, json_seconds(item, "seconds_left")));
-	json_array_foreach(json_object_get(reply, "warnings"), i, item) {
-		print_coloured(RED, "Warning: ");
-		puts(json_string_value(item) ?: "");
+		print_hold(item);
+	if (unprotected) {
+		print_coloured(RED, "Unprotected: ");
+		printf("%lld PSM process%s; psm-quiesce ps says why\n", unprotected,
+		       unprotected == 1 ? "" : "es");
 	}
+	print_sentences("Unprotected: ", json_object_get(reply, "unprotected"));
+	print_sentences("Warning: ", json_object_get(reply, "warnings"));
 
 	putchar('\n');
 	print_ports(reply);
@@ -192,8 +217,12 @@ void show_status_line(const json_t *reply)
 		       json_flag(item, "drill") ? ", drill" : "");
 	json_array_foreach(json_object_get(reply, "missing"), i, item)
 		printf("; %s missing", json_string_value(item));
-	printf("; %lld of %lld ranks stopped%s%s\n", json_count(reply, "ranks_stopped"),
+	printf("; %lld of %lld ranks stopped%s%s%s\n", json_count(reply, "ranks_stopped"),
 	       json_count(reply, "ranks_known"),
 	       json_array_size(json_object_get(reply, "holds")) ? "; on hold" : "",
+	       json_count(reply, "ranks_unprotected") ||
+			       json_array_size(json_object_get(reply, "unprotected"))
+		       ? "; not all is protected"
+		       : "",
 	       json_array_size(json_object_get(reply, "warnings")) ? "; has warnings" : "");
 }

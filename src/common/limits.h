@@ -12,3 +12,5 @@
 #define DEVICE_NAME_SIZE 64 /* IB_DEVICE_NAME_MAX in the kernel */
 #define SLUID_SIZE 16
 #define JOB_ID_SIZE 128 /* of the escaped text */
+#define HOLD_REASON_SIZE 128
+#define HOLD_WHO_SIZE 64

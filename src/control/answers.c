@@ -78,15 +78,16 @@ static json_t *answer_job_end(const struct parts *p, struct session *s)
 	const struct request *r = &s->request;
 	struct jobs *jobs = &p->records->jobs;
 	int index = r->sluid[0] ? jobs_find(jobs, r->sluid) : -1;
-	bool held;
 
 	counters_read(p->counters, p->ports->watched);
 	/* The prolog may never have run here. */
-	if (index > 0 && index != jobs_find(jobs, r->job))
+	if (index > 0 && index != jobs_find(jobs, r->job)) {
 		jobs_pair(jobs, r->job, r->sluid, clock_now_usec());
+		holds_inherit(p->holds);
+	}
 	index = jobs_find(jobs, r->job);
 	if (index > 0) {
-		holds_end(p->holds, index, &held);
+		holds_end(p->holds, index, &(struct holds_ended){ 0 });
 		free(p->catch_up(p->data, 0, false));
 		p->store(p->data, false);
 		p->publish(p->data);

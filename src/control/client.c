@@ -76,17 +76,23 @@ int client_call(json_t *request, uint64_t limit_usec, json_t **reply)
 	return read_reply(fd, deadline_usec, reply);
 }
 
-bool client_job_id(const char *given, char *id, size_t size)
+bool client_text(const char *given, char *out, size_t size)
 {
 	char escaped[2 * JOB_ID_SIZE];
 	int length;
-	/* Flux writes its IDs with either letter, and names its cgroups with the plain one. */
-	bool flux = strncmp(given, "ƒ", strlen("ƒ")) == 0;
 
-	given += flux ? strlen("ƒ") : 0;
-	/* An ID that was copied from our own output must not be escaped twice. */
+	/* What was copied from our own output must not be escaped twice. */
 	if (!text_is_escaped(given))
 		given = text_escape(escaped, sizeof(escaped), given, strlen(given));
-	length = snprintf(id, size, "%s%s", flux ? "f" : "", given);
+	length = snprintf(out, size, "%s", given);
 	return length > 0 && (size_t)length < size;
+}
+
+bool client_job_id(const char *given, char *id, size_t size)
+{
+	/* Flux writes its IDs with either letter, and names its cgroups with the plain one. */
+	if (strncmp(given, "ƒ", strlen("ƒ")) != 0)
+		return client_text(given, id, size);
+	id[0] = 'f';
+	return client_text(given + strlen("ƒ"), id + 1, size - 1);
 }

@@ -12,5 +12,8 @@
  */
 int client_call(json_t *request, uint64_t limit_usec, json_t **reply);
 
-/* A job ID as the daemon knows it, from any bytes. False if it is empty or too long. */
+/* Escaped text from any bytes. False if it is empty or too long. */
+bool client_text(const char *given, char *out, size_t size);
+
+/* The same for a job ID, as the daemon knows it. */
 bool client_job_id(const char *given, char *id, size_t size);

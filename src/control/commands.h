@@ -37,7 +37,11 @@ enum command_id {
 #define ARG_CONFIG (1U << 9)
 #define ARG_UNLESS_RUNNING (1U << 10)
 #define ARG_STRICT (1U << 11)
-#define ARG_COUNT 12
+#define ARG_REASON (1U << 12)
+#define ARG_MAINTENANCE (1U << 13)
+#define ARG_IF_PRESENT (1U << 14)
+#define ARG_ALL (1U << 15)
+#define ARG_COUNT 16
 
 struct command {
 	const char *name, *synopsis;

@@ -1,6 +1,7 @@
 /* An operator's holds and drills. Holds are kept in the ledger; a drill ends with the daemon. */
 #pragma once
 
+#include "control/request.h"
 #include "records/jobs.h"
 #include "signaller/signaller.h"
 
@@ -10,18 +11,28 @@ struct holds {
 	struct jobs *jobs;
 };
 
-/* Takes up the holds in the ledger, for the jobs that their IDs now name. */
+/* What came of ending holds and drills. */
+struct holds_ended {
+	bool hold, drill;
+	unsigned resumed;
+};
+
+/* Takes up the holds in the ledger, for the jobs that their IDs and SLUIDs now name. */
 void holds_inherit(struct holds *h);
 
-/* An empty ID is the node. Returns false if there is no room. */
-bool holds_begin(struct holds *h, const char *id, uint64_t for_usec);
-bool holds_drill(struct holds *h, const char *id, portset ports, uint64_t for_usec);
+/* A request with no job is for the node. These return false if there is no room. */
+bool holds_begin(struct holds *h, const struct request *r);
+bool holds_drill(struct holds *h, const struct request *r, portset ports);
 
-/* Ends the hold and the drills of a job or the node. *held: there was a hold. */
-struct order_result holds_end(struct holds *h, unsigned job, bool *held);
+/* Ends the hold and the drills of a job or the node, and adds to *ended. */
+void holds_end(struct holds *h, unsigned job, struct holds_ended *ended);
+void holds_end_all(struct holds *h, struct holds_ended *ended);
 
-/* Ends them all, and has every rank left alone until its ports have been Active again. */
-struct order_result holds_resume_all(struct holds *h);
+/* The same, and has every rank left alone until its ports have been Active again. */
+unsigned holds_resume_all(struct holds *h);
 
-/* The holds in force, as a new array. Without privilege, the node's alone. */
-json_t *holds_list(const struct holds *h, bool privileged);
+/* Counts the holds in force, and tells the jobs whether one of them is for maintenance. */
+unsigned holds_review(struct holds *h);
+
+/* The holds in force that this user may see, as a new array. */
+json_t *holds_list(const struct holds *h, uid_t uid);

@@ -3,83 +3,76 @@
 #include <string.h>
 
 #include "control/reports.h"
+#include "control/roll-call.h"
 
 #define HOLD_LIMIT_USEC (8 * USEC_PER_SEC)
 
-struct roll_call {
-	const struct jobs *jobs;
-	const struct snapshot *snapshot;
-	int job;
-	unsigned stopped, pending;
-	json_t *running;
+enum hold_stage {
+	HOLD_NEW,
+	HOLD_SEEKING_JOB,
+	HOLD_STOPPING,
+	HOLD_SEEKING_FORKS, /* all that were known have stopped, and a search has been asked for */
 };
 
-static void call_process(void *data, const struct process *process)
+static json_t *search(const struct parts *p, struct session *s, enum hold_stage stage)
 {
-	struct roll_call *call = data;
-	const struct core_rank *r = snapshot_rank(call->snapshot, process->slot);
-	const char *reason = verdict_reason(process->findings.verdict);
-
-	if (call->job != WHOLE_NODE && jobs_find(call->jobs, process->findings.job) != call->job)
-		return;
-	if (r ? r->sigstop.state == SIGSTOP_GONE
-	      : !verdict_is_unprotected(process->findings.verdict))
-		return;
-	if (r && (r->sigstop.state == SIGSTOP_STOPPED || r->sigstop.state == SIGSTOP_THEIRS)) {
-		call->stopped++;
-		return;
-	}
-	if (r) {
-		call->pending += r->sigstop.state == SIGSTOP_STOPPING;
-		reason = call->snapshot->mode == MODE_OBSERVE ? "observe mode signals nobody"
-			 : sigstop_is_held(&r->sigstop) ? "frozen, or in an uninterruptible wait"
-			 : r->sigstop.state == SIGSTOP_REFUSED ? "the kernel refused the signal"
-			 : r->sigstop.state == SIGSTOP_TRACED  ? "a debugger is attached"
-			 : r->on_hold || r->waits_for ? "woken by someone else; in its wake_grace"
-						      : "the hold is already over";
-	}
-	json_array_append_new(call->running,
-			      json_pack("{s:i, s:o, s:s}", "pid", process->pid, "name",
-					reports_name(process), "reason", reason));
+	s->stage = stage;
+	s->awaited = discover_search(p->discover, SEARCH_PROMPT);
+	return NULL;
 }
 
-/* Waits for the stops, searches for forks that were in flight, and waits for those. */
-static json_t *await_stops(const struct parts *p, struct session *s, int job)
+static json_t *begin_hold(const struct parts *p, struct session *s)
 {
-	bool late = session_elapsed_usec(s) > HOLD_LIMIT_USEC;
-	AUTO_FREE struct snapshot *snapshot = NULL;
-	AUTO_JSON json_t *running = json_array();
-	struct roll_call call = { &p->records->jobs, .job = job, .running = running };
-
-	if (discover_last_search(p->discover).number < s->awaited && !late)
-		return NULL;
-	call.snapshot = snapshot = p->catch_up(p->data, 0, true);
-	if (!snapshot)
-		return session_refusal("%s", strerror(ENOMEM));
-	discover_foreach(p->discover, call_process, &call);
-	if (!late && (call.pending || !s->awaited)) {
-		if (!call.pending)
-			s->awaited = discover_search(p->discover, SEARCH_PROMPT);
-		return NULL;
-	}
-	return json_pack("{s:s?, s:f, s:i, s:O, s:b, s:s}", "job",
-			 s->request.job[0] ? s->request.job : NULL, "seconds",
-			 clock_seconds(s->request.for_usec), "stopped", (int)call.stopped,
-			 "left_running", running, "swept",
-			 s->awaited && discover_last_search(p->discover).number >= s->awaited,
-			 "mode", mode_name(p->records->health.mode));
-}
-
-json_t *operator_hold(const struct parts *p, struct session *s)
-{
-	const struct request *r = &s->request;
-
-	if (s->stage == 0 && !holds_begin(p->holds, r->job, r->for_usec))
+	s->stage = HOLD_STOPPING;
+	if (!holds_begin(p->holds, &s->request))
 		return session_refusal("there are too many jobs to hold one by one (the limit is "
 				       "%d); hold the node instead",
 				       JOB_HOLDS_MAX);
-	s->stage = 1;
-	return await_stops(p, s, jobs_find(&p->records->jobs, r->job));
+	p->store(p->data, false);
+	return NULL;
+}
+
+/* A stopped rank forks no more, so the hold is whole once a search has added none to them. */
+json_t *operator_hold(const struct parts *p, struct session *s)
+{
+	const struct request *r = &s->request;
+	bool late = session_elapsed_usec(s) > HOLD_LIMIT_USEC;
+	bool searched = discover_last_search(p->discover).number >= s->awaited, whole;
+	AUTO_FREE struct snapshot *snapshot = NULL;
+	AUTO_JSON json_t *running = NULL;
+	struct roll_call call;
+
+	if (s->stage == HOLD_NEW && (!r->job[0] || r->if_present))
+		return begin_hold(p, s);
+	if (!searched && !late)
+		return NULL;
+	snapshot = p->catch_up(p->data, 0, true);
+	if (!snapshot)
+		return session_refusal("%s", strerror(ENOMEM));
+	call = roll_call_take(p, snapshot, r->job);
+	running = call.running;
+
+	if (s->stage == HOLD_NEW && !call.job_is_here)
+		return search(p, s, HOLD_SEEKING_JOB);
+	if (s->stage == HOLD_SEEKING_JOB && searched && !call.job_is_here &&
+	    !json_array_size(running))
+		return session_refusal("job %s is not known on this node, so nothing is held: it "
+				       "has no rank here, and no prolog has announced it",
+				       r->job);
+	if (s->stage == HOLD_NEW || s->stage == HOLD_SEEKING_JOB)
+		return begin_hold(p, s);
+
+	whole = s->stage == HOLD_SEEKING_FORKS && searched && !call.pending &&
+		call.stopped == s->counted;
+	if (!whole && !late) {
+		s->stage = HOLD_STOPPING;
+		s->counted = call.stopped;
+		return call.pending ? NULL : search(p, s, HOLD_SEEKING_FORKS);
+	}
+	return json_pack("{s:s?, s:f, s:i, s:O, s:b, s:s}", "job", r->job[0] ? r->job : NULL,
+			 "seconds", clock_seconds(r->for_usec), "stopped", (int)call.stopped,
+			 "left_running", running, "swept", whole, "mode",
+			 mode_name(snapshot->mode));
 }
 
 static json_t *after_resuming(const struct parts *p, unsigned resumed)
@@ -88,27 +81,29 @@ static json_t *after_resuming(const struct parts *p, unsigned resumed)
 
 	p->store(p->data, false);
 	return json_pack("{s:i, s:i, s:o}", "resumed", (int)resumed, "still_stopped",
-			 snapshot ? (int)snapshot->stopped : 0, "holds",
-			 holds_list(p->holds, true));
+			 snapshot ? (int)snapshot->stopped : 0, "holds", holds_list(p->holds, 0));
 }
 
 json_t *operator_release(const struct parts *p, struct session *s)
 {
 	int job = jobs_find(&p->records->jobs, s->request.job);
-	bool held = false;
-	struct order_result result =
-		job < 0 ? (struct order_result){ 0 } : holds_end(p->holds, job, &held);
-	json_t *reply = after_resuming(p, result.resumed);
+	struct holds_ended ended = { 0 };
+	json_t *reply;
 
-	json_object_set_new(reply, "ended_hold", json_boolean(held));
-	json_object_set_new(reply, "ended_drill", json_boolean(result.drills_ended));
+	if (s->request.all)
+		holds_end_all(p->holds, &ended);
+	else if (job >= 0)
+		holds_end(p->holds, job, &ended);
+	reply = after_resuming(p, ended.resumed);
+	json_object_set_new(reply, "ended_hold", json_boolean(ended.hold));
+	json_object_set_new(reply, "ended_drill", json_boolean(ended.drill));
 	return reply;
 }
 
 json_t *operator_resume_all(const struct parts *p, struct session *s)
 {
 	free(p->catch_up(p->data, 0, false));
-	return after_resuming(p, holds_resume_all(p->holds).resumed);
+	return after_resuming(p, holds_resume_all(p->holds));
 }
 
 static int count_drilled(const struct snapshot *s, portset ports)
@@ -139,7 +134,7 @@ json_t *operator_drill(const struct parts *p, struct session *s)
 	if (ports & snapshot->drilled)
 		return session_refusal("%s is in a drill already; psm-quiesce release ends it",
 				       names);
-	if (!holds_drill(p->holds, r->job, ports, r->for_usec))
+	if (!holds_drill(p->holds, r, ports))
 		return session_refusal("there are too many jobs to name one");
 	/* As when a port really drops. */
 	discover_search(p->discover, SEARCH_PROMPT);

@@ -26,6 +26,8 @@ struct parts {
 	void (*set_mode)(void *data, enum ledger_mode mode);
 	/* What is amiss in the daemon itself, as a new array of sentences. */
 	json_t *(*warnings)(void *data, bool privileged);
+	json_t *(*unprotected_devices)(void *data); /* likewise */
+	unsigned (*unprotected_ranks)(void *data, const struct snapshot *s);
 	void *data;
 };
 

@@ -141,6 +141,9 @@ static json_t *describe_ports(const struct parts *p, const struct snapshot *s)
 	json_object_set_new(report, "ports", ports);
 	json_object_set_new(report, "missing",
 			    reports_port_list(p, health_missing(&p->records->health, s->present)));
+	holds_review(p->holds);
+	json_object_set_new(report, "maintenance", json_boolean(p->records->jobs.maintenance));
+	json_object_set_new(report, "unprotected", p->unprotected_devices(p->data));
 	json_object_set_new(report, "require", setting_list(&settings->require));
 	json_object_set_new(report, "ignore", setting_list(&settings->ignore));
 	return report;
@@ -234,7 +237,9 @@ json_t *reports_status(const struct parts *p, struct session *session)
 	json_object_set_new(report, "version", json_string(PSMQ_VERSION));
 	json_object_set_new(report, "ranks_known", json_integer(s->known));
 	json_object_set_new(report, "ranks_stopped", json_integer(s->stopped));
-	json_object_set_new(report, "holds", holds_list(p->holds, privileged));
+	json_object_set_new(report, "ranks_unprotected",
+			    json_integer(p->unprotected_ranks(p->data, s)));
+	json_object_set_new(report, "holds", holds_list(p->holds, session->uid));
 	json_object_set_new(report, "jobs", describe_jobs(p, s, session->uid));
 
 	ranks.list = json_array();
@@ -293,7 +298,8 @@ json_t *reports_ps(const struct parts *p, struct session *session)
 		return session_refusal("%s", strerror(ENOMEM));
 	processes.list = json_array();
 	discover_foreach(p->discover, list_process, &processes);
-	return json_pack("{s:o}", "processes", processes.list);
+	return json_pack("{s:o, s:b}", "processes", processes.list, "swept",
+			 discover_last_search(p->discover).number >= session->awaited);
 }
 
 static json_t *unknown_job(const struct session *s)

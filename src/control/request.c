@@ -43,6 +43,9 @@ static const char *take_members(const json_t *object, struct request *out)
 		return "that is not a SLUID";
 	if (!take_text(object, "mode", out->mode, sizeof(out->mode)))
 		return "that is not a mode";
+	if (!take_text(object, "reason", out->reason, sizeof(out->reason)) ||
+	    !take_text(object, "who", out->who, sizeof(out->who)))
+		return "the reason or the name is empty, too long or not text";
 	if (!take_text(object, "port", port, sizeof(port)))
 		return "that is not a port's name";
 	if (port[0] && portname_parse(port, &out->port, &cause) < 0)
@@ -52,6 +55,9 @@ static const char *take_members(const json_t *object, struct request *out)
 	if (!take_number(object, "pid", INT32_MAX, &pid))
 		return "that is not a PID";
 	out->pid = (pid_t)pid;
+	out->all = json_flag(object, "all");
+	out->if_present = json_flag(object, "if_present");
+	out->maintenance = json_flag(object, "maintenance");
 	out->json = json_flag(object, "json");
 	return NULL;
 }

@@ -13,9 +13,11 @@ struct request {
 	char job[JOB_ID_SIZE];
 	char sluid[SLUID_SIZE];
 	char mode[16];
+	char reason[HOLD_REASON_SIZE], who[HOLD_WHO_SIZE];
 	struct portname port;
 	uint64_t for_usec;
 	pid_t pid;
+	bool all, if_present, maintenance;
 	bool json; /* the tool will print JSON, which for status has every rank */
 };
 

@@ -5,6 +5,7 @@
 
 #include "common/paths.h"
 #include "control/answers.h"
+#include "daemon/coverage.h"
 #include "ports/devices.h"
 #include "records/accounts.h"
 #include "records/moves.h"
@@ -122,17 +123,49 @@ static struct snapshot *catch_up(void *data, portset read_first, bool with_ranks
 	return s;
 }
 
+static json_t *unprotected_devices(void *data)
+{
+	return coverage_devices(&((struct daemon *)data)->node_map);
+}
+
+static unsigned unprotected_ranks(void *data, const struct snapshot *s)
+{
+	return coverage_ranks(&((struct daemon *)data)->node_map, s);
+}
+
+/* Whether a port has dropped so lately that a rank which turned up on it would be stopped. */
+static bool has_outage(const struct snapshot *s, const struct timing *timing)
+{
+	portset_foreach(slot, s->present) {
+		const struct port_memory *port = &s->ports[slot];
+
+		for (enum library library = 0; library < LIBRARY_COUNT; library++)
+			if (port->state != PORT_ACTIVE && port->active_usec &&
+			    s->usec - port->changed_usec <
+				    timing->spans[library].release_after_usec)
+				return true;
+	}
+	return false;
+}
+
 void dispatch_store(struct daemon *d)
 {
 	AUTO_FREE struct snapshot *s = catch_up(d, 0, false);
-	int r = s ? store_save(&d->records, s, !d->exiting) : -ENOMEM;
+	AUTO_JSON json_t *devices = unprotected_devices(d);
+	struct gauges gauges = { !d->exiting, holds_review(&d->holds),
+				 s ? unprotected_ranks(d, s) : 0, json_array_size(devices) };
+	int r = s ? store_save(&d->records, s, gauges) : -ENOMEM;
+	bool vigilant = gauges.holds ||
+			(s && (s->drilled || has_outage(s, &d->reload.current->settings->timing)));
 
 	if (r < 0 && !d->store_failing)
 		log_warning_errno(r, "Cannot write the metrics and totals in " RUN_DIR
 				     "; ranks are protected all the same");
 	d->store_failing = r < 0;
-	/* Seconds stopped go on rising between transitions, and a crash loses what is unsaved. */
-	if (r < 0 || d->records.events.jobs_affected)
+	discover_set_vigilant(d->discover, vigilant);
+	/* Between transitions holds expire and seconds stopped rise, and a crash loses what is
+	 * unsaved. */
+	if (r < 0 || vigilant || d->records.events.jobs_affected)
 		timer_within(d->store_timer, STORE_REFRESH_USEC);
 }
 
@@ -186,6 +219,7 @@ static int on_ports_listed(void *data, const struct sysfs_port *all, int count)
 	struct daemon *d = data;
 
 	health_follow_ports(&d->records.health);
+	store_soon(d);
 	return node_map_update(&d->node_map, d->reload.current, all, count);
 }
 
@@ -231,6 +265,11 @@ static bool on_rank(void *data, struct process *p)
 static void on_not_rank(void *data, struct process *p)
 {
 	rank_table_remove(&((struct daemon *)data)->ranks, p);
+}
+
+static void on_unprotected(void *data)
+{
+	store_soon(data);
 }
 
 static int pin(void *data, unsigned slot)
@@ -324,10 +363,6 @@ static json_t *list_warnings(void *data, bool privileged)
 			list,
 			json_sprintf("the limit of %u ranks was reached; ps lists those refused",
 				     d->ranks.limit));
-	if (d->ports.unwatched)
-		json_array_append_new(list,
-				      json_sprintf("%d ports past the limit of %d are not watched",
-						   d->ports.unwatched, PORTS_MAX));
 	if (d->store_failing)
 		json_array_append_new(list,
 				      json_string("metrics cannot be written; is /run full?"));
@@ -350,7 +385,7 @@ json_t *dispatch_request(void *data, struct session *session)
 int dispatch_init(struct daemon *d, unsigned rank_limit)
 {
 	const struct discover_hooks hooks = { on_rank, on_not_rank, on_searched, node_map_done,
-					      pin,     on_pinned,   .data = d };
+					      pin,     on_pinned,   d,           on_unprotected };
 	const struct port_hooks port_hooks = { on_port_change, on_ports_listed, d };
 	struct workers *workers;
 	int r;
@@ -377,6 +412,8 @@ int dispatch_init(struct daemon *d, unsigned rank_limit)
 				   publish,
 				   set_mode,
 				   list_warnings,
+				   unprotected_devices,
+				   unprotected_ranks,
 				   d };
 
 	if ((r = rank_table_init(&d->ranks, d->loop)) < 0 ||

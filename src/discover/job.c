@@ -132,13 +132,23 @@ static bool is_system_service(struct part unit)
 	return take_suffix(&unit, ".service") && !take_prefix(&unit, "user@");
 }
 
+static bool is_sluid(struct part name)
+{
+	return name.length == SLUID_LENGTH && take_prefix(&name, "s") &&
+	       made_of(name, SLUID_DIGITS);
+}
+
+bool job_is_sluid(const char *name)
+{
+	return is_sluid((struct part){ name, strlen(name) });
+}
+
 static bool slurm_job_name(struct part name, struct part *id)
 {
 	*id = name;
 	if (take_prefix(id, "job_"))
 		return made_of(*id, DIGITS);
-	return name.length == SLUID_LENGTH && take_prefix(&name, "s") &&
-	       made_of(name, SLUID_DIGITS);
+	return is_sluid(name);
 }
 
 /* /slurm[_NODE]/uid_U/job_J */

@@ -34,6 +34,9 @@ bool job_is_in_environment(const struct environment *env);
  */
 bool job_id_matches(const char *given, const char *named);
 
+/* Whether a name from job_from_cgroups() is a SLUID, which Slurm uses from 26.05 on. */
+bool job_is_sluid(const char *name);
+
 /* Whether the process is in a service that runs users' commands: a scheduler's, or sshd. */
 bool job_in_launcher(const char *text, size_t length);
 

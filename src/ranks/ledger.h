@@ -18,8 +18,6 @@
 #define LEDGER_MAGIC "psm-quiesce\n"
 #define LEDGER_FORMAT 2
 #define BOOT_ID_SIZE 40
-#define HOLD_REASON_SIZE 128
-#define HOLD_WHO_SIZE 64
 
 /* The holds of jobs come first, in no order, and the node's is the last. */
 #define LEDGER_NODE_HOLD JOB_HOLDS_MAX

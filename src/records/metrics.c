@@ -17,6 +17,12 @@ static void declare(FILE *out, const char *name, const char *type, const char *h
 		type);
 }
 
+static void write_gauge(FILE *out, const char *name, const char *help, unsigned value)
+{
+	declare(out, name, "gauge", help);
+	fprintf(out, "psm_quiesce_%s %u\n", name, value);
+}
+
 static char *port_labels(char out[static LABELS_SIZE], const struct health *health, unsigned slot)
 {
 	const struct portname *name = port_table_name(health->jobs->ports, slot);
@@ -95,8 +101,7 @@ static void write_lengths(FILE *out, const struct health_lengths *l, const char 
 
 static void write_ranks(FILE *out, const struct health *health, const struct snapshot *s)
 {
-	declare(out, "ranks", "gauge", "Ranks known.");
-	fprintf(out, "psm_quiesce_ranks %u\n", s->known);
+	write_gauge(out, "ranks", "Ranks known.", s->known);
 
 	declare(out, "ranks_stopped", "gauge",
 		"Ranks stopped now, or that would be in observe mode.");
@@ -116,14 +121,23 @@ static void write_ranks(FILE *out, const struct health *health, const struct sna
 				clock_seconds(health->jobs->stopped_usec[mode][counted_causes[i]]));
 }
 
-void metrics_print(FILE *out, const struct health *health, const struct snapshot *s, bool up)
+void metrics_print(FILE *out, const struct health *health, const struct snapshot *s,
+		   struct gauges gauges)
 {
-	fprintf(out, LIVENESS_HELP "\npsm_quiesce_up %d\n", up);
+	fprintf(out, LIVENESS_HELP "\npsm_quiesce_up %d\n", gauges.up);
 	declare(out, "mode", "gauge", "1 for the mode in force.");
 	for (enum mode mode = 0; mode < MODE_COUNT; mode++)
 		fprintf(out, "psm_quiesce_mode{mode=\"%s\"} %d\n", mode_name(mode),
 			mode == s->mode);
 
+	write_gauge(out, "holds", "Holds in force.", gauges.holds);
+	write_gauge(out, "maintenance", "1 while a hold for maintenance is in force.",
+		    health->jobs->maintenance);
+	write_gauge(out, "ranks_unprotected", "PSM processes that the daemon cannot stop.",
+		    gauges.ranks_unprotected);
+	write_gauge(out, "devices_unprotected",
+		    "Devices whose outages the daemon would not act on.",
+		    gauges.devices_unprotected);
 	write_ports(out, health, s);
 	declare(out, "outage_duration_seconds", "histogram",
 		"Lengths of the outages that have ended, bounces apart.");

@@ -3,5 +3,11 @@
 
 #include "records/health.h"
 
-/* up is false when the daemon is about to exit. */
-void metrics_print(FILE *out, const struct health *health, const struct snapshot *s, bool up);
+/* What the records do not know by themselves. */
+struct gauges {
+	bool up; /* false when the daemon is about to exit */
+	unsigned holds, ranks_unprotected, devices_unprotected;
+};
+
+void metrics_print(FILE *out, const struct health *health, const struct snapshot *s,
+		   struct gauges gauges);

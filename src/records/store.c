@@ -7,7 +7,6 @@
 #include "common/paths.h"
 #include "common/text.h"
 #include "records/accounts.h"
-#include "records/metrics.h"
 #include "runtime/log.h"
 
 /* One member of a structure, under its name in the file. The same rows write it and read it. */
@@ -215,7 +214,7 @@ static int save_totals(const struct records *r)
 	return text ? file_replace(TOTALS_PATH, 0600, text, strlen(text)) : -ENOMEM;
 }
 
-static int save_metrics(const struct records *r, const struct snapshot *s, bool up)
+static int save_metrics(const struct records *r, const struct snapshot *s, struct gauges gauges)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size;
@@ -223,16 +222,16 @@ static int save_metrics(const struct records *r, const struct snapshot *s, bool 
 
 	if (!out)
 		return -ENOMEM;
-	metrics_print(out, &r->health, s, up);
+	metrics_print(out, &r->health, s, gauges);
 	return fclose(out) == 0 ? file_replace(METRICS_PATH, 0644, text, size) : -ENOMEM;
 }
 
-int store_save(struct records *r, const struct snapshot *s, bool up)
+int store_save(struct records *r, const struct snapshot *s, struct gauges gauges)
 {
 	int error;
 
 	accounts_count_up(&r->jobs, s->usec);
-	error = save_metrics(r, s, up);
+	error = save_metrics(r, s, gauges);
 	return save_totals(r) ?: error;
 }
 

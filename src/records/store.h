@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "records/health.h"
+#include "records/metrics.h"
 
 #define TOTALS_FORMAT 1
 
@@ -17,8 +17,8 @@ struct records {
 /* r must be zeroed. */
 int store_init(struct records *r, const struct port_table *ports);
 
-/* Replaces the totals and the metrics. up is as for metrics_print(). */
-int store_save(struct records *r, const struct snapshot *s, bool up);
+/* Replaces the totals and the metrics. */
+int store_save(struct records *r, const struct snapshot *s, struct gauges gauges);
 
 /* still_stopped: the ledger showed that the ranks were not resumed while there was no daemon. */
 void store_load(struct records *r, struct port_table *ports, bool still_stopped, uint64_t now_usec);

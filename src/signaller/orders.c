@@ -93,6 +93,8 @@ static void copy(const struct core *core, struct snapshot *out, uint64_t now_use
 	for (const struct core_rank *r = core->ranks; r < core->ranks + core->rank_end; r++) {
 		out->known += r->placed;
 		out->stopped += core_rank_is_stopped(r);
+		out->unstoppable +=
+			r->sigstop.state == SIGSTOP_LATE || r->sigstop.state == SIGSTOP_REFUSED;
 		out->counted[core_rank_cause(r)] +=
 			r->wanted && core_rank_counts_as_stopped(core, r);
 		portset_foreach(slot, r->placed ? r->ports : 0)

@@ -16,6 +16,7 @@ struct snapshot {
 	unsigned on_port[PORTS_MAX];
 	portset present, drilled;
 	unsigned known, stopped;
+	unsigned unstoppable;          /* should have stopped, and have not */
 	unsigned counted[CAUSE_COUNT]; /* stopped, by cause; in observe mode, those that would be */
 	unsigned rank_end;
 	struct core_rank ranks[]; /* by slot */

@@ -156,7 +156,7 @@ def test_ps_says_why_a_process_is_no_rank(node: Node, hfi: Device) -> None:
     _, row = says(node, "ps", str(exempt.pid)).splitlines()
     assert row.endswith("exempt: its user is listed in exempt_users")
     assert "PID 1 is not a rank" in complains(node, "ps", "1")
-    assert json.loads(says(node, "ps", "1", "--json", status=1)) == {"processes": []}
+    assert json.loads(says(node, "ps", "1", "--json", status=1)) == {"processes": [], "swept": True}
 
 
 def test_events_of_one_job(node: Node, hfi: Device) -> None:
@@ -170,7 +170,7 @@ def test_events_of_one_job(node: Node, hfi: Device) -> None:
         lines = says(node, "events", "--job", job, "--json").splitlines()
         assert sorted(json.loads(line)["event"] for line in lines) == kinds.split()
     stamp = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
-    assert re.match(f"{stamp}  Holding job 2 for 1h\n", says(node, "events", "--job", "2"))
+    assert re.match(f"{stamp}  Holding job 2 for 1h, by root\n", says(node, "events", "--job", "2"))
     assert says(node, "events", "--job", "3") == "No events.\n"
     assert says(node, "events", "--job", "3", "--json") == ""
 

@@ -31,6 +31,7 @@ def test_a_hold_returns_with_ranks_stopped_and_outlasts_active(node: Node, hfi: 
 
 def test_a_new_rank_joins_a_hold(node: Node, hfi: Device) -> None:
     node.start()
+    says(node, "job-start", "1")
     text = says(node, "hold", "--for", "1h", "--job", "1")
     assert text == "0 ranks stopped; holding job 1 for 1h, though it has no rank here now\n"
     other = job_rank(node, "2")
@@ -91,9 +92,11 @@ def test_a_hold_is_taken_up_after_a_restart(
 def test_holds_past_the_limit_are_refused(node: Node) -> None:
     node.start()
     for job in range(256):
-        assert call({"command": "hold", "job": str(job), "for_usec": 10**9})["swept"]
-    assert "hold the node instead" in complains(node, "hold", "--for", "1h", "--job", "256")
-    says(node, "hold", "--for", "1h", "--job", "255")
+        request = {"command": "hold", "job": str(job), "for_usec": 10**9, "if_present": True}
+        assert call(request)["swept"]
+    hold = "hold", "--for", "1h", "--if-present", "--job"
+    assert "hold the node instead" in complains(node, *hold, "256")
+    says(node, *hold, "255")
     says(node, "hold", "--for", "1h")
     restart(node)
     assert len(node.ask("status")["holds"]) == 257
@@ -219,8 +222,9 @@ def test_holds_by_id_and_by_sluid_end_together(node: Node) -> None:
     sluid = "s0123456789ABC"
     node.start()
     rank = node.rank(cgroup=f"system.slice/slurmstepd.scope/{sluid}/step_0")
-    for name in ("42", sluid):
-        node.ask("hold", "--job", name, "--for", "1h")
+    assert node.tool("hold", "--job", "42", "--for", "1h").returncode == 1
+    node.ask("hold", "--job", sluid, "--for", "1h")
+    assert len(node.ask("status")["holds"]) == 2
     node.ask("job-start", "42", "--sluid", sluid)
     assert node.ask("release", "--job", "42")["holds"] == []
     node.ask("job-start", "43", "--sluid", "s0123456789ABD")
@@ -232,6 +236,6 @@ def test_epilog_that_pairs_the_sluid_ends_the_hold(node: Node) -> None:
     sluid = "s0123456789ABC"
     node.start()
     node.rank(cgroup=f"system.slice/slurmstepd.scope/{sluid}/step_0")
-    node.ask("hold", "--job", "42", "--for", "1h")
+    assert node.tool("hold", "--job", "42", "--for", "1h").returncode == 1
     node.ask("job-end", "42", "--sluid", sluid)
     assert node.ask("status")["holds"] == []

@@ -68,7 +68,7 @@ def test_the_prolog_pairs_a_sluid_with_its_id(node: Node, hfi: Device, prolog_fi
 def test_a_hold_on_an_id_follows_a_late_pairing(node: Node, hfi: Device) -> None:
     node.start()
     rank = job_rank(node, SLUID)
-    assert node.ask("hold", "--for", "1h", "--job", "42")["stopped"] == 0
+    assert "no prolog has paired" in says(node, "hold", "--for", "1h", "--job", "42", status=1)
     node.tool("job-start", "42", "--sluid", SLUID)
     until(rank.stopped)
     says(node, "release", "--job", "42")

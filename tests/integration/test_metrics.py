@@ -57,7 +57,7 @@ def test_drills_are_not_counted_and_holds_are_no_outage(node: Node, hfi: Device)
     held = 'stopped_seconds_total{mode="enforce",cause="hold"}'
     until(lambda: metrics()[held])
     changed = {name for name, _ in metrics().items() - before.items()}
-    assert changed == {held, 'ranks_stopped{mode="enforce"}'}
+    assert changed == {held, "holds", 'ranks_stopped{mode="enforce"}'}
 
 
 def test_a_port_that_has_gone_is_down_until_cleared(node: Node, hfi: Device) -> None:

@@ -13,7 +13,7 @@ static void assert_sample(const char *sample)
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	metrics_print(out, &rig.records.health, &snapshot, true);
+	metrics_print(out, &rig.records.health, &snapshot, (struct gauges){ .up = true });
 	fclose(out);
 	snprintf(line, sizeof(line), "\npsm_quiesce_%s\n", sample);
 	if (!strstr(text, line))
