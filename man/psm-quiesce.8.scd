@@ -135,9 +135,11 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 	_seen_active_, _used_ (by a rank, since boot or *clear*), _incidental_ (an Ethernet port or
 	a virtual function beside the node's fabric), _ranks_, _drill_, and during one _drill_seconds_left_.
 
-	_jobs_: _job_, _ranks_, _stopped_, _state_, _cause_ (*link*, *drill*, *hold* or null),
-	_waiting_for_, and _next_, which is null or has _seconds_ and an _action_ (*stop*,
-	*resume*, *hold-ends* or *grace-ends*).
+	_jobs_: _job_, _ranks_, _stopped_, _library_, _policy_ (*site*, or what the job asked for:
+	*off*, *cycle* or *hold*), _state_, _cause_ (*link*, *drill*, *hold* or null),
+	_waiting_for_, and _next_. That is null, or has _seconds_ and an _action_: *stop*, *resume*,
+	*release*, *hold-ends*, *drill-ends* or *grace-ends*. A *release* is the daemon giving up at
+	*release_after*.
 
 	_ranks_: _pid_, _job_, _stopped_.
 
@@ -148,7 +150,8 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 
 *ps*
 	_processes_: _pid_, _uid_, _name_, _job_, _node_, _library_, _ports_, _rank_, _stopped_;
-	for a rank _state_ and _cause_, and for any other _reason_. _swept_ says that the search
+	for a rank _policy_, _state_, _cause_ and _next_,
+	as in *status*, and for any other _reason_. _swept_ says that the search
 	finished; if it did not, *ps* fails.
 
 *events*
@@ -197,7 +200,11 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 A rank is in one of these states, and a job in the last of them that any of its ranks is in:
 
 [[ *running*
-:[ not affected; someone else may have suspended it
+:[ not affected
+|  *suspended*
+:  stopped or frozen by someone else, such as the scheduler
+|  *left-running*
+:  affected, but its library or its policy calls for no stop yet
 |  *released*
 :  left alone until its ports are Active again
 |  *run-period*
@@ -209,7 +216,7 @@ A rank is in one of these states, and a job in the last of them that any of its 
 |  *unstoppable*
 :  should be stopped, and cannot be
 |  *would-stop*
-:  would be stopped, but for mode *observe*
+:  not stopped, because the mode is *observe*
 |  *stopped*
 :  stopped by the daemon
 

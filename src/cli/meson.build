@@ -2,7 +2,7 @@ readiness = declare_dependency(
   dependencies: [client, settings, sysfs],
   link_with: static_library('readiness', 'readiness.c', 'terms.c', dependencies: client))
 
-psm_quiesce = executable('psm-quiesce', 'arguments.c', 'main.c', 'resume.c', 'show.c',
+psm_quiesce = executable('psm-quiesce', 'arguments.c', 'main.c', 'resume.c', 'phrases.c', 'show.c',
                          'status.c', 'table.c',
                          dependencies: [liveness, readiness, rescue], install: true)
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/table.h"
+#include "cli/phrases.h"
 #include "common/portname.h"
 #include "common/timespan.h"
 
@@ -47,22 +47,20 @@ void show_processes(const json_t *reply)
 				    : "No process of yours has an RDMA device file open.");
 		return;
 	}
-	table_start(&t, "PID UID NAME JOB LIBRARY PORTS VERDICT");
+	table_start(&t, "PID UID NAME JOB LIBRARY POLICY PORTS VERDICT NEXT");
 	json_array_foreach(processes, i, p) {
-		const char *cause = json_text(p, "cause");
-
 		table_add(&t, PLAIN, "%lld", json_count(p, "pid"));
 		table_add(&t, PLAIN, "%lld", json_count(p, "uid"));
 		table_add(&t, PLAIN, "%s", or_dash(json_text(p, "name")));
 		table_add(&t, PLAIN, "%s", or_dash(json_text(p, "job")));
 		table_add(&t, PLAIN, "%s", or_dash(json_text(p, "library")));
+		table_add(&t, PLAIN, "%s", or_dash(json_text(p, "policy")));
 		table_add(&t, PLAIN, "%s", or_dash(joined_ports(p)));
 		if (json_flag(p, "rank"))
-			table_add(&t, json_flag(p, "stopped") ? YELLOW : GREEN, "rank, %s%s%s%s",
-				  json_text(p, "state"), cause[0] ? " (" : "", cause,
-				  cause[0] ? ")" : "");
+			phrases_add_state(&t, p, "rank, ");
 		else
 			table_add(&t, PLAIN, "%s", json_text(p, "reason"));
+		phrases_add_next(&t, p);
 	}
 	table_finish(&t);
 }

@@ -1,23 +1,12 @@
 /* psm-quiesce status, as text. */
 #include <string.h>
 
+#include "cli/phrases.h"
 #include "cli/readiness.h"
 #include "cli/show.h"
 #include "cli/table.h"
 #include "common/timespan.h"
 #include "ports/sysfs.h"
-
-/* To its two largest units: "4s", "3min 20s", "12d 4h". */
-static char *roughly(char out[static TIMESPAN_SIZE], double seconds)
-{
-	uint64_t usec = (uint64_t)(seconds * USEC_PER_SEC);
-	uint64_t unit = usec >= USEC_PER_DAY    ? USEC_PER_HOUR
-			: usec >= USEC_PER_HOUR ? USEC_PER_MIN
-			: usec >= USEC_PER_SEC  ? USEC_PER_SEC
-						: USEC_PER_MSEC;
-
-	return timespan_format(out, (usec + unit / 2) / unit * unit);
-}
 
 static void add_port(struct table *t, const json_t *port)
 {
@@ -29,13 +18,13 @@ static void add_port(struct table *t, const json_t *port)
 	COPY_STRING(name.device, json_text(port, "device"));
 	table_add(t, PLAIN, "%s:%u", name.device, name.port);
 	table_add(t, active ? GREEN : seen ? RED : PLAIN, "%s", state);
-	table_add(t, PLAIN, "%s", roughly(span, json_seconds(port, "seconds")));
+	table_add(t, PLAIN, "%s", phrases_roughly(span, json_seconds(port, "seconds")));
 	table_add(t, PLAIN, "%lld", json_count(port, "outages"));
 	table_add(t, PLAIN, "%lld", json_count(port, "ranks"));
 
 	if (json_flag(port, "drill")) {
 		table_add(t, YELLOW, "drill, %s left",
-			  roughly(span, json_seconds(port, "drill_seconds_left")));
+			  phrases_roughly(span, json_seconds(port, "drill_seconds_left")));
 	} else if (!active) {
 		physical = sysfs_physical_state(&name);
 		table_add(t, PLAIN, "%s%s: %s", json_flag(port, "flapping") ? "flapping; " : "",
@@ -72,47 +61,21 @@ static void print_ports(const json_t *reply)
 	table_finish(&t);
 }
 
-static void add_next(struct table *t, const json_t *job)
-{
-	const json_t *next = json_object_get(job, "next");
-	const char *action = json_text(next, "action"), *state = json_text(job, "state");
-	const char *or_sooner =
-		strcmp(json_text(job, "cause"), "link") == 0 ? ", or on Active" : "";
-	char span[TIMESPAN_SIZE];
-
-	roughly(span, json_seconds(next, "seconds"));
-	if (strcmp(action, "resume") == 0)
-		table_add(t, PLAIN, "resume in %s%s", span, or_sooner);
-	else if (action[0])
-		table_add(t, PLAIN, "%s in %s",
-			  strcmp(action, "hold-ends") == 0    ? "hold ends"
-			  : strcmp(action, "drill-ends") == 0 ? "drill ends"
-			  : strcmp(action, "grace-ends") == 0 ? "wake_grace ends"
-							      : action,
-			  span);
-	else if (strcmp(state, "theirs") == 0)
-		table_add(t, PLAIN, "whoever stopped it resumes it");
-	else
-		table_add(t, PLAIN, "%s",
-			  strcmp(state, "released") == 0 ? "left alone until Active" : "");
-}
-
 static void print_jobs(const json_t *jobs)
 {
 	struct table t;
 	json_t *job;
 	size_t i;
 
-	table_start(&t, "JOB RANKS STOPPED STATE NEXT");
+	table_start(&t, "JOB RANKS STOPPED LIBRARY POLICY STATE NEXT");
 	json_array_foreach(jobs, i, job) {
-		const char *cause = json_text(job, "cause");
-
 		table_add(&t, PLAIN, "%s", json_text(job, "job")[0] ? json_text(job, "job") : "-");
 		table_add(&t, PLAIN, "%lld", json_count(job, "ranks"));
 		table_add(&t, PLAIN, "%lld", json_count(job, "stopped"));
-		table_add(&t, cause[0] ? YELLOW : PLAIN, "%s%s%s%s", json_text(job, "state"),
-			  cause[0] ? " (" : "", cause, cause[0] ? ")" : "");
-		add_next(&t, job);
+		table_add(&t, PLAIN, "%s", json_text(job, "library"));
+		table_add(&t, PLAIN, "%s", json_text(job, "policy"));
+		phrases_add_state(&t, job, "");
+		phrases_add_next(&t, job);
 	}
 	table_finish(&t);
 }
@@ -155,7 +118,7 @@ static void print_hold(const json_t *hold)
 	char span[TIMESPAN_SIZE];
 
 	printf("Hold:  %s%s, %s left%s%s%s%s%s\n", job[0] ? "job " : "the node", job,
-	       roughly(span, json_seconds(hold, "seconds_left")),
+	       phrases_roughly(span, json_seconds(hold, "seconds_left")),
 	       json_flag(hold, "maintenance") ? ", for maintenance" : "", by[0] ? ", by " : "", by,
 	       reason[0] ? ": " : "", reason);
 }

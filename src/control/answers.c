@@ -5,6 +5,7 @@
 #include "control/commands.h"
 #include "control/operator.h"
 #include "control/reports.h"
+#include "control/status.h"
 #include "records/accounts.h"
 
 #define RELOAD_LIMIT_USEC (8 * USEC_PER_SEC)
@@ -97,7 +98,7 @@ static json_t *answer_job_end(const struct parts *p, struct session *s)
 
 /* The tool carries out the others by itself. */
 static answer_fn *const answers[COMMAND_COUNT] = {
-	[COMMAND_STATUS] = reports_status,      [COMMAND_PS] = reports_ps,
+	[COMMAND_STATUS] = status_summary,      [COMMAND_PS] = status_processes,
 	[COMMAND_EVENTS] = reports_events,      [COMMAND_JOB] = reports_job,
 	[COMMAND_CHECK] = reports_check,        [COMMAND_CLEAR] = answer_clear,
 	[COMMAND_HOLD] = operator_hold,         [COMMAND_RELEASE] = operator_release,

@@ -6,4 +6,4 @@ client = declare_dependency(
 control = declare_dependency(
   dependencies: [client, discover, records, signaller],
   link_with: static_library('control', 'answers.c', 'holds.c', 'operator.c', 'reports.c',
-                            'request.c', 'roll-call.c', 'shares.c', 'sockets.c', dependencies: records))
+                            'request.c', 'roll-call.c', 'shares.c', 'sockets.c', 'standing.c', 'status.c', dependencies: records))

@@ -112,7 +112,7 @@ def test_status_in_an_outage(node: Node, hfi: Device) -> None:
 
     text = says(node, "status")
     assert re.search(r"\nhfi1_0:1 +down .* Polling: check the cable", text)
-    assert re.search(r"\n42 +1 +1 +stopped \(link\) +resume in .*, or on Active\n", text)
+    assert re.search(r"\n42 +1 +1 +PSM2 +site +stopped \(link\) +resume in .*, or on Active\n", text)
     assert re.search(r"Last outage, from .* UTC:\n.*left Active.*\n.*Stopped 1 rank", text)
 
 

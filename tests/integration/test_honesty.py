@@ -1,6 +1,7 @@
 """Promise 11: success means done. Promise 12: unprotected is never silent."""
 
 import json
+import re
 import signal
 import subprocess
 from typing import Any
@@ -9,7 +10,8 @@ import pytest
 
 from console import SLUID, USER, complains, in_cgroup, job_rank, metrics, restart, says
 from fabric import Device
-from node import CONFIG, RUN, SCRATCH, Node, Process, await_resume, await_stop, stays, until
+from node import CGROUPS, CONFIG, RUN, SCRATCH, Node, Process
+from node import await_resume, await_stop, stays, until
 from puppet import puppet_rank
 
 HOLD = "hold", "--for", "1h"
@@ -146,16 +148,17 @@ def test_a_containers_new_rank_joins_a_hold(node: Node, hfi: Device) -> None:
 
 
 def unprotected(node: Node) -> tuple[Any, ...]:
+    """The counts of ranks and of devices, once status and the metrics agree on them."""
     status = node.ask("status")
     counts = status["ranks_unprotected"], len(status["unprotected"])
-    until(lambda: (metrics()["ranks_unprotected"], metrics()["devices_unprotected"]) == counts)
-    return counts
+    shown = metrics()["ranks_unprotected"], metrics()["devices_unprotected"]
+    return counts if shown == counts else ()
 
 
 def test_a_rank_that_cannot_be_stopped_shows_until_it_has_gone(node: Node, hfi: Device) -> None:
     node.start()
     node.rank()
-    assert unprotected(node) == (0, 0)
+    until(lambda: unprotected(node) == (0, 0))
     wrapper = node.spawn("script", "-qec", "exec sleep 1000 </dev/hfi1_0", SCRATCH / "typescript")
     until(lambda: unprotected(node) == (1, 0))
     assert "Unprotected: 1 PSM process;" in says(node, "status")
@@ -177,7 +180,7 @@ def test_a_device_file_that_matches_no_device_shows(node: Node, hfi: Device) -> 
     orphan = node.fabric.node("/dev/hfi1_1")
     node.start()
     node.rank(orphan)
-    assert unprotected(node) == (1, 1)
+    until(lambda: unprotected(node) == (1, 1))
     assert "Unprotected: /dev/hfi1_1 matches no RDMA device" in says(node, "status")
 
 
@@ -194,3 +197,30 @@ def test_a_daemon_that_died_or_refused_its_settings_is_not_up(node: Node) -> Non
     for _ in "with the old file", "as after a boot":
         assert node.wait(node.start(ready=False)) == 78 and metrics()["up"] == 0
         (RUN / "metrics.prom").unlink()
+
+@pytest.mark.parametrize("how", ["signal", "freezer"])
+def test_a_suspended_job_is_not_called_running(node: Node, hfi: Device, how: str) -> None:
+    def states() -> set[str]:
+        return {node.ask("status")["jobs"][0]["state"], node.processes()[rank.pid]["state"]}
+
+    node.start()
+    rank = job_rank(node, "7")
+    freeze = CGROUPS / "system.slice/slurmstepd.scope/job_7/cgroup.freeze"
+    for number, frozen, state in (signal.SIGSTOP, "1", "suspended"), (signal.SIGCONT, "0", "running"):
+        if how == "signal":
+            rank.kill(number)
+        else:
+            freeze.write_text(frozen)
+        until(lambda: states() == {state})
+
+
+def test_status_and_ps_name_the_library_the_policy_and_what_is_next(node: Node, hfi: Device) -> None:
+    node.start()
+    for job, policy in ("1", ""), ("2", "hold"), ("3", "off"):
+        job_rank(node, job, env={"PSM_QUIESCE": policy})
+    hfi.down()
+    until(lambda: node.ask("status")["ranks_stopped"] == 2)
+    for text in says(node, "status"), says(node, "ps"):
+        assert re.search(r"PSM2 +site .*stopped \(link\) +resume in \d+s, or on Active", text)
+        assert re.search(r"PSM2 +hold .*stopped \(link\) +resume on Active, or give up in 1.min", text)
+        assert re.search(r"PSM2 +off .*left-running \(link\) +left alone until Active", text)
