@@ -51,7 +51,7 @@ class Noise(Case):
     def test_what_a_terminal_adds_is_counted_and_changes_nothing(self) -> None:
         for before, after, count in [
             (b"=~=~= PuTTY log 2026.03.03 =~=~=\n" + PROMPT + b"cmd\n", PROMPT, 3),
-            (b"Last login: Tue\n0 updates\nsm:~ # cmd\n\x1b[?2004l\r", b"[1] 77\n$ exit\n", 5),
+            (b"Hostname: sm\n0 updates\nsm:~ # cmd\n\x1b[?2004l\r", b"[1] 77\n$ exit\n", 5),
             (b"\x1b]0;sm\x07% cmd\n\x1bkcmd\x1b\\\x1b(B\x1b[m", b"Script done on Tue\n", 2),
             (b"", b"\n*** WARNING ***: this command has been replaced by dump_fts\n\n", 1),
         ]:

@@ -84,18 +84,17 @@ static int parse_cable(struct topology_parser *t, struct scan s)
 	return fabric_add_cable(t->fabric, t->in, ends, false);
 }
 
-/* The lines about a node that come before its own, and those that group nodes by chassis. */
-static bool is_heading(struct scan s)
-{
-	static const char *const starts[] = {
-		"vendid=", "devid=",   "sysimgguid=",       "switchguid=", "caguid=",
-		"rtguid=", "Chassis ", "Non-Chassis Nodes", "Hostname:"
-	};
+/* The lines about a node that come before its own. */
+static const char *const headings[] = { "vendid=", "devid=", "sysimgguid=", "switchguid=", "caguid=", "rtguid=", NULL };
 
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (scan_starts(&s, starts[i]))
-			return true;
-	return false;
+/* Those with which -g groups the nodes. A login banner could have them too. */
+static const char *const groupings[] = { "Chassis ", "Non-Chassis Nodes", "Hostname:", NULL };
+
+static bool starts_any(struct scan s, const char *const *starts)
+{
+	while (*starts && !scan_starts(&s, *starts))
+		starts++;
+	return *starts;
 }
 
 static bool scan_node_kind(struct scan *s)
@@ -103,11 +102,11 @@ static bool scan_node_kind(struct scan *s)
 	return scan_text(s, "Switch") || scan_text(s, "Ca") || scan_text(s, "Rt");
 }
 
-bool netdiscover_claims(struct scan s)
+bool netdiscover_claims(const struct topology_parser *t, struct scan s)
 {
 	uint64_t n;
 
-	if (is_heading(s))
+	if (starts_any(s, headings) || (t->parse == netdiscover_line && starts_any(s, groupings)))
 		return true;
 	if (scan_text(&s, "["))
 		return scan_decimal(&s, &n) && scan_text(&s, "]") && scan_find(&s, "\"");

@@ -16,5 +16,5 @@ int netdiscover_line(struct topology_parser *t, struct scan s);
 int netdiscover_ports_line(struct topology_parser *t, struct scan s);
 
 /* Whether the line is meant as one of that format, though it may yet prove damaged. */
-bool netdiscover_claims(struct scan s);
+bool netdiscover_claims(const struct topology_parser *t, struct scan s);
 bool netdiscover_ports_claims(struct scan s);

@@ -18,7 +18,7 @@ static int parse_line(void *state, struct scan s)
 
 	if (scan_starts(&s, "{"))
 		parse = subnet_list_line;
-	else if (netdiscover_claims(s))
+	else if (netdiscover_claims(t, s))
 		parse = netdiscover_line;
 	else if (netdiscover_ports_claims(s))
 		parse = netdiscover_ports_line;

@@ -28,7 +28,7 @@ struct parser {
 static const struct marks marks = {
 	.starts = (const char *const[]){ "0x", "Unicast lids", "dump_ucast", "LID    :", "PLFT_NUM",
 					 NULL },
-	.anywhere = (const char *const[]){ "Unicast lids", " of switch ", "ucast_routes",
+	.anywhere = (const char *const[]){ "Unicast lids", "] of switch ", "ucast_routes",
 					   "portguid 0x", "lids dumped", "UNREACHABLE",
 					   "HOPS UNKNOWN", " : yes", "path possible", NULL },
 };
