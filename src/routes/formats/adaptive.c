@@ -267,6 +267,9 @@ static int check_whole(const struct parser *p, bool has_other_tables)
 	if (p->place == AT_VERSION && !in->comment_line)
 		return remarks_error(in->remarks, in->name,
 				     "the file is empty, so the adaptive routing is unknown");
+	if (!p->node)
+		remarks_add(in->remarks, REMARK_NOTE, in->name,
+			    "the file lists no switch, so all routing is taken to be static");
 	if (p->node &&
 	    (p->place != IN_ENTRIES ||
 	     (!closed && !unicast_has_line(&p->fixed.tables[p->node->index], p->top) && p->top)))

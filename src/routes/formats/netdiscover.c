@@ -85,7 +85,8 @@ static int parse_cable(struct topology_parser *t, struct scan s)
 }
 
 /* The lines about a node that come before its own. */
-static const char *const headings[] = { "vendid=", "devid=", "sysimgguid=", "switchguid=", "caguid=", "rtguid=", NULL };
+static const char *const headings[] = { "vendid=", "devid=",  "sysimgguid=", "switchguid=",
+					"caguid=", "rtguid=", NULL };
 
 /* Those with which -g groups the nodes. A login banner could have them too. */
 static const char *const groupings[] = { "Chassis ", "Non-Chassis Nodes", "Hostname:", NULL };
