@@ -103,6 +103,10 @@ library of each rank:
 :  0s
 :  13s
 :  60s
+|  PSM2 under libfabric
+:  0s
+:  3s
+:  never
 |  OPX
 :  60s
 :  13s
@@ -117,6 +121,11 @@ stays stopped from 60 s on. OPX has the same limit, but it never sends again if 
 it has seen the link down. It is therefore left running until 10 s before its limit, and then stays
 stopped. If a job sets *FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC*, that is taken as its limit. A PSM3
 connection fails after 10 s of silence, so its stops are shorter than that.
+
+libfabric's psm2 provider gives a connection only 5 s, and does not abort at 70 s. A rank is known
+to use it if it has loaded Open MPI's ofi component or Intel MPI's psm2 provider. Any other PSM2
+rank that has loaded libfabric, but not Open MPI's psm2 component, may use it: its stops last 3 s,
+and it stays stopped from 60 s on. *[psm2]* applies to all of these.
 
 A span that you set is obeyed, even where it goes against these reasons. In *[quiesce]* it applies
 to every library. Each of these four sections takes *stop_after*, *interval*, *run_interval*,

@@ -33,11 +33,19 @@ enum job_policy {
 	POLICY_COUNT,
 };
 
+/* How a PSM2 rank comes to call the library. libfabric's psm2 provider changes both its limits. */
+enum psm2_route {
+	PSM2_DIRECT,
+	PSM2_DIRECT_OR_LIBFABRIC,
+	PSM2_LIBFABRIC,
+};
+
 /* What discovery learns of a rank that bears on its cycle. */
 struct rank_traits {
 	enum library library;
 	enum job_policy policy; /* as asked for, whether or not the site allows it */
-	uint64_t limit_usec;    /* how long it bears a dead link, by its environment; 0: not said */
+	enum psm2_route psm2_route;
+	uint64_t limit_usec; /* how long it bears a dead link, by its environment; 0: not said */
 };
 
 /* The site's spans for one library. All but release_after may be USEC_AUTO. */

@@ -12,7 +12,7 @@ static const struct nature {
 	uint64_t limit_usec; /* how long it bears a dead link */
 	bool limit_is_a_default;
 	bool must_see_down;
-	bool bears_one_interval; /* PSM3 fails a connection after 10 s, even within one node */
+	bool bears_one_interval; /* a connection to it fails after that, even within one node */
 } natures[LIBRARY_COUNT] = {
 	[LIBRARY_NONE] = { 13 * USEC_PER_SEC, .limit_usec = USEC_NEVER },
 	[LIBRARY_PSM1] = { 13 * USEC_PER_SEC, .limit_usec = USEC_NEVER },
@@ -21,6 +21,20 @@ static const struct nature {
 			  .limit_is_a_default = true, .must_see_down = true },
 	[LIBRARY_PSM3] = { 8 * USEC_PER_SEC, .limit_usec = USEC_NEVER, .bears_one_interval = true },
 };
+
+/* libfabric gives a connection 5 s, and turns off the handler that makes PSM2's 70 s fatal. */
+static const struct nature psm2_natures[] = {
+	[PSM2_DIRECT_OR_LIBFABRIC] = { 3 * USEC_PER_SEC, .limit_usec = 70 * USEC_PER_SEC,
+				       .bears_one_interval = true },
+	[PSM2_LIBFABRIC] = { 3 * USEC_PER_SEC, .limit_usec = USEC_NEVER,
+			     .bears_one_interval = true },
+};
+
+static const struct nature *nature_of(const struct rank_traits *traits)
+{
+	return traits->psm2_route == PSM2_DIRECT ? &natures[traits->library]
+						 : &psm2_natures[traits->psm2_route];
+}
 
 static uint64_t set_or(uint64_t span_usec, uint64_t auto_usec)
 {
@@ -64,7 +78,7 @@ static void apply_policy(struct plan *p)
 
 struct plan library_plan(const struct timing *t, const struct rank_traits *traits, bool drill)
 {
-	const struct nature *n = &natures[traits->library];
+	const struct nature *n = nature_of(traits);
 	const struct spans *s = &t->spans[traits->library];
 	struct plan p = {
 		.policy = t->allowed[traits->policy] ? traits->policy : POLICY_SITE,

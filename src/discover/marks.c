@@ -27,6 +27,8 @@ void marks_add_mapping(struct marks *m, const char *path)
 	m->libpsm3 |= starts_with(name, "libpsm3");
 	m->libopx |= starts_with(name, "libopx");
 	m->libmpi |= starts_with(name, "libmpi");
+	m->psm2_component |= starts_with(name, "mca_mtl_psm2.");
+	m->ofi_component |= starts_with(name, "mca_mtl_ofi.") || starts_with(name, "libpsmx2-fi.");
 	m->librdmacm |= starts_with(name, "librdmacm");
 	m->lacks_rxd |= starts_with(name, "libverbs-1.");
 	m->ucx |= starts_with(name, "libuct_ib.");
@@ -140,10 +142,19 @@ bool marks_suggest_psm3(const struct marks *m)
 	return m->libpsm3 && (!m->librdmacm || m->lacks_rxd);
 }
 
+static enum psm2_route psm2_route(const struct marks *m)
+{
+	if (!m->libfabric || m->psm2_component)
+		return PSM2_DIRECT;
+	return m->ofi_component ? PSM2_LIBFABRIC : PSM2_DIRECT_OR_LIBFABRIC;
+}
+
 struct rank_traits marks_traits(const struct marks *m, enum library library)
 {
 	struct rank_traits traits = { .library = library, .policy = m->policy };
 
+	if (library == LIBRARY_PSM2)
+		traits.psm2_route = psm2_route(m);
 	/* While it may yet prove to be PSM2, only a limit that is shorter than PSM2's is safe. */
 	if (library == LIBRARY_OPX && !m->old_libfabric &&
 	    (m->opx_memory || m->opx_chosen || !m->libpsm2 ||

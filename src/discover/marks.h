@@ -18,6 +18,8 @@ struct marks {
 	bool system_libfabric; /* it reads /etc/libfabric.conf */
 	bool lacks_rxd;        /* its libfabric is Intel MPI's, which has no ofi_rxd */
 	bool hfi1_mapped;
+	/* Open MPI keeps only the transport that it chose. Intel MPI's provider counts as ofi. */
+	bool psm2_component, ofi_component;
 
 	bool opx_chosen, psm3_chosen, psm3_ruled_out, psm3_without_memory;
 	enum job_policy policy;

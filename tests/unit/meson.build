@@ -11,6 +11,7 @@ foreach name, deps : {
   'job': [common, declare_dependency(sources: files('../../src/discover/job.c'))],
   'ledger': [ranks],
   'metrics': [records_rig],
+  'libfabric': [core_rig, discover],
   'portname': [common],
   'proctext': [common],
   # The loader is built again, to find its installed file in the test's working directory.
