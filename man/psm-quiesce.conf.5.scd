@@ -119,7 +119,8 @@ library of each rank:
 PSM1 has no known limit. PSM2 aborts if it is running 70 s after it saw the link go down, so it
 stays stopped from 60 s on. OPX has the same limit, but it never sends again if it is stopped before
 it has seen the link down. It is therefore left running until 10 s before its limit, and then stays
-stopped. If a job sets *FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC*, that is taken as its limit. A PSM3
+stopped. A rank that has been computing, and has not looked at its link by then, runs on until it
+has. If a job sets *FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC*, that is taken as its limit. A PSM3
 connection fails after 10 s of silence, so its stops are shorter than that.
 
 libfabric's psm2 provider gives a connection only 5 s, and does not abort at 70 s. A rank is known

@@ -178,6 +178,19 @@ bool core_rank_remove(struct core *c, unsigned slot, uint64_t now_usec)
 	return true;
 }
 
+uint64_t core_rank_prolong_glance(struct core *c, unsigned slot, pid_t pid, uint64_t now_usec)
+{
+	struct core_rank *r = &c->ranks[slot];
+
+	if (r->pid != pid)
+		return 0;
+	if (!sigstop_is_held(&r->sigstop))
+		library_clock_prolong_glance(&r->sigstop.memory.clock, now_usec);
+	remember(c, r);
+	c->dirty = true;
+	return r->sigstop.memory.clock.glance_usec;
+}
+
 void core_hold(struct core *c, unsigned job, uint64_t until_usec)
 {
 	c->jobs[job].hold_until_usec = until_usec;

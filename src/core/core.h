@@ -123,6 +123,12 @@ void core_rank_place(struct core *c, unsigned slot, const struct core_place *pla
 /* Resumes it if held. Returns false, and keeps it, if it cannot be resumed. */
 bool core_rank_remove(struct core *c, unsigned slot, uint64_t now_usec);
 
+/*
+ * The rank is known not to have looked at its link yet. If it is running so that it can, it runs
+ * for a few seconds more: its library's clock has not started. Returns when that glance ends.
+ */
+uint64_t core_rank_prolong_glance(struct core *c, unsigned slot, pid_t pid, uint64_t now_usec);
+
 /* A time in the past ends the hold. */
 void core_hold(struct core *c, unsigned job, uint64_t until_usec);
 void core_drill(struct core *c, portset ports, unsigned job, uint64_t until_usec,

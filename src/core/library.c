@@ -6,6 +6,8 @@
 #define MARGIN_USEC (10 * USEC_PER_SEC)
 /* They look every 250 ms, at a status page that can trail sysfs. */
 #define GLANCE_USEC (2 * USEC_PER_SEC)
+/* Far longer than whoever prolongs a glance takes to do it again. */
+#define PROLONGED_USEC (5 * USEC_PER_SEC)
 
 static const struct nature {
 	uint64_t interval_usec;
@@ -141,9 +143,15 @@ void library_clock_step(struct library_clock *k, const struct plan *p, const str
 	}
 }
 
+void library_clock_prolong_glance(struct library_clock *k, uint64_t now_usec)
+{
+	if (now_usec < k->glance_usec && !k->up_usec)
+		k->glance_usec = now_usec + PROLONGED_USEC;
+}
+
 void library_clock_repair(struct library_clock *k, uint64_t now_usec)
 {
 	if (k->start_usec > now_usec || k->up_usec > now_usec ||
-	    k->glance_usec > now_usec + GLANCE_USEC)
+	    k->glance_usec > now_usec + PROLONGED_USEC)
 		*k = (struct library_clock){ 0 };
 }

@@ -35,5 +35,8 @@ struct clock_input {
 void library_clock_step(struct library_clock *k, const struct plan *p, const struct clock_input *in,
 			uint64_t now_usec);
 
+/* A glance that has ended stays so, as the rank may have been stopped since. */
+void library_clock_prolong_glance(struct library_clock *k, uint64_t now_usec);
+
 /* Makes a clock from the ledger safe to step, whatever was written there. */
 void library_clock_repair(struct library_clock *k, uint64_t now_usec);

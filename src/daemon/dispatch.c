@@ -66,6 +66,8 @@ static void on_transition(struct daemon *d, const struct transition *t)
 		break;
 	case TRANSITION_JOB:
 		accounts_set_state(&d->records.jobs, t->index, &t->job, t->usec);
+		if (t->job.libraries & 1 << LIBRARY_OPX)
+			glances_begin(&d->glances);
 		sockets_publish(d->sockets);
 		break;
 	case TRANSITION_TROUBLE:
@@ -111,14 +113,8 @@ static int on_bell(sd_event_source *source, int fd, uint32_t events, void *data)
 static struct snapshot *catch_up(void *data, portset read_first, bool with_ranks)
 {
 	struct daemon *d = data;
-	unsigned rank_end = with_ranks ? d->ranks.end : 0;
-	struct snapshot *s = calloc(1, sizeof(*s) + rank_end * sizeof(*s->ranks));
+	struct snapshot *s = rank_table_snapshot(&d->ranks, read_first, with_ranks);
 
-	if (!s)
-		return NULL;
-	s->rank_end = rank_end;
-	rank_table_flush(&d->ranks);
-	signaller_order(d->signaller, (struct order){ ORDER_SNAPSHOT, read_first, .snapshot = s });
 	drain(d);
 	return s;
 }
@@ -400,6 +396,7 @@ int dispatch_init(struct daemon *d, unsigned rank_limit)
 	d->ranks = (struct rank_table){ d->signaller,       d->discover,      d->ledger.file,
 					&d->records.jobs,   on_ranks_changed, d,
 					.limit = rank_limit };
+	d->glances = (struct glances){ &d->ranks, .workers = workers };
 	d->parts = (struct parts){ &d->ports,
 				   &d->counters,
 				   d->discover,
@@ -417,6 +414,7 @@ int dispatch_init(struct daemon *d, unsigned rank_limit)
 				   d };
 
 	if ((r = rank_table_init(&d->ranks, d->loop)) < 0 ||
+	    (r = glances_init(&d->glances, d->loop)) < 0 ||
 	    (r = port_table_init(&d->ports, d->loop, workers, d->ledger.file, &port_hooks)) < 0 ||
 	    (r = store_init(&d->records, &d->ports)) < 0 ||
 	    (r = timer_new(d->loop, &d->store_timer, on_store_timer, d)) < 0)

@@ -3,6 +3,7 @@
 
 #include "control/parts.h"
 #include "control/sockets.h"
+#include "daemon/glances.h"
 #include "daemon/node-map.h"
 #include "daemon/rank-table.h"
 
@@ -17,6 +18,7 @@ struct daemon {
 	struct counters counters;
 	struct node_map node_map;
 	struct rank_table ranks;
+	struct glances glances;
 	struct records records;
 	struct holds holds;
 	struct parts parts;

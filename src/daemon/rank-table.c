@@ -78,6 +78,19 @@ void rank_table_flush(struct rank_table *t)
 	t->changed(t->data, used);
 }
 
+struct snapshot *rank_table_snapshot(struct rank_table *t, portset read_first, bool with_ranks)
+{
+	unsigned rank_end = with_ranks ? t->end : 0;
+	struct snapshot *s = calloc(1, sizeof(*s) + rank_end * sizeof(*s->ranks));
+
+	if (!s)
+		return NULL;
+	s->rank_end = rank_end;
+	rank_table_flush(t);
+	signaller_order(t->signaller, (struct order){ ORDER_SNAPSHOT, read_first, .snapshot = s });
+	return s;
+}
+
 static int on_flush_timer(sd_event_source *source, uint64_t usec, void *data)
 {
 	rank_table_flush(data);

@@ -48,6 +48,9 @@ unsigned rank_table_inherit(struct rank_table *t);
 /* Brings the signaller up to date. */
 void rank_table_flush(struct rank_table *t);
 
+/* Flushes, has these ports read, and returns the core's view, to be freed; or NULL. */
+struct snapshot *rank_table_snapshot(struct rank_table *t, portset read_first, bool with_ranks);
+
 /* Adds a rank, or updates one. Returns false if there is no room. */
 bool rank_table_add(struct rank_table *t, struct process *p);
 void rank_table_remove(struct rank_table *t, const struct process *p);

@@ -40,22 +40,24 @@ struct order_ranks {
 struct order {
 	enum {
 		ORDER_NOTHING,
-		ORDER_CONFIGURE,    /* settings */
-		ORDER_ADD_PORT,     /* slot, port */
-		ORDER_REMOVE_PORT,  /* slot */
-		ORDER_LISTEN,       /* slot, ports, and the device for their events, or NULL */
-		ORDER_TAKE_TROUBLE, /* after TRANSITION_TROUBLE */
-		ORDER_ADOPT,        /* the slot of a rank in the ledger */
-		ORDER_CHANGE_RANKS, /* ranks */
-		ORDER_HOLD,         /* job, until_usec */
-		ORDER_DRILL,        /* job, until_usec, ports */
-		ORDER_RELEASE,      /* job */
+		ORDER_CONFIGURE,      /* settings */
+		ORDER_ADD_PORT,       /* slot, port */
+		ORDER_REMOVE_PORT,    /* slot */
+		ORDER_LISTEN,         /* slot, ports, and the device for their events, or NULL */
+		ORDER_TAKE_TROUBLE,   /* after TRANSITION_TROUBLE */
+		ORDER_ADOPT,          /* the slot of a rank in the ledger */
+		ORDER_CHANGE_RANKS,   /* ranks */
+		ORDER_PROLONG_GLANCE, /* slot, pid */
+		ORDER_HOLD,           /* job, until_usec */
+		ORDER_DRILL,          /* job, until_usec, ports */
+		ORDER_RELEASE,        /* job */
 		ORDER_RESUME_ALL,
 		ORDER_SNAPSHOT,  /* snapshot, zeroed but for the room that rank_end gives */
 		ORDER_SHUT_DOWN, /* lets go of the ranks; after it the thread only takes orders */
 	} kind;
 	portset read_first;
 	unsigned slot, job;
+	pid_t pid;
 	portset ports;
 	uint64_t until_usec;
 	union {
@@ -70,6 +72,7 @@ struct order {
 struct order_result {
 	unsigned resumed;           /* by ORDER_RELEASE and ORDER_RESUME_ALL */
 	portset drills_ended;       /* by ORDER_RELEASE */
+	uint64_t glance_usec;       /* its end, after ORDER_PROLONG_GLANCE */
 	portset used;               /* by ranks, after ORDER_CHANGE_RANKS */
 	portset unreadable, failed; /* given up, with their ranks resumed: ORDER_TAKE_TROUBLE */
 };

@@ -145,6 +145,9 @@ struct order_result orders_carry_out(struct signaller *s, const struct order *o)
 		change_ranks(s, &o->ranks);
 		result.used = s->used;
 		break;
+	case ORDER_PROLONG_GLANCE:
+		result.glance_usec = core_rank_prolong_glance(core, o->slot, o->pid, now_usec);
+		break;
 	case ORDER_HOLD:
 		core_hold(core, o->job, o->until_usec);
 		break;

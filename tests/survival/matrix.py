@@ -65,8 +65,16 @@ def unaided(seconds: float) -> Fate:
     return LIVES if seconds < LIMIT else DIES
 
 
-def computing(until: float) -> list[Event]:
-    return [(-1, Act.COMPUTE), (until, Act.COMMUNICATE)]
+def computing(until: float, since: float = -1) -> list[Event]:
+    return [(since, Act.COMPUTE), (until, Act.COMMUNICATE)]
+
+
+def held(last_active: float) -> list[Event]:
+    return [(-3, "hold --for 1h"), (last_active + 2, "release")]
+
+
+def restart(second: float) -> list[Event]:
+    return [(second, Act.STOP_DAEMON), (second + 0.1, Act.START_DAEMON)]
 
 
 def one_outage() -> Iterator[Row]:
@@ -93,12 +101,14 @@ def several_outages(job: Job) -> Iterator[Row]:
 
 def operations(job: Job) -> Iterator[Row]:
     for seconds in (11, 100):
-        hold: list[Event] = [(-3, "hold --for 1h"), (seconds + 2, "release")]
         story = "under an operator's hold"
-        yield row(job, f"held-{seconds}s", story, seconds, *hold, alone=unaided(seconds))
+        yield row(job, f"held-{seconds}s", story, seconds, *held(seconds), alone=unaided(seconds))
+    outages = [Outage(0, 10), Outage(75, 85)]
+    story = "down twice for 10 s, 65 s apart, under one hold"
+    yield row(job, "held-twice", story, outages, *held(85), alone=LIVES)
     stories: dict[str, tuple[str, list[Event]]] = {
         "late-start": ("first started at 30 s", [(30, Act.START_DAEMON)]),
-        "restart": ("restarted at 90 s", [(90, Act.STOP_DAEMON), (90.1, Act.START_DAEMON)]),
+        "restart": ("restarted at 90 s", restart(90)),
         "kill": ("gets `kill -9` at 90 s", [(90, Act.KILL_DAEMON), (91, Act.START_DAEMON)]),
         "stopped": ("stopped for good at 90 s", [(90, Act.STOP_DAEMON)]),
     }
@@ -123,8 +133,9 @@ def two_adapters() -> Iterator[Row]:
 
 def connections() -> Iterator[Row]:
     yield row(LIBFABRIC, "100s", "", 100, alone=LIVES)
-    job = replace(LIBFABRIC, ranks=tuple(sorted(TWO_ADAPTERS * 2, key=str)), arguments="-a")
-    for second, seconds in ((2, 30), (80, 100)):
+    two_on_each = (Port(0, 0), Port(0, 0), Port(0, 1), Port(0, 1))
+    for job, second, seconds in ((LIBFABRIC, 2, 30), (LIBFABRIC, 80, 100), (OPX, 62, 68)):
+        job = replace(job, ranks=two_on_each, arguments="-a")
         story = f"at {second} s, ranks on the node's other adapter connect to these"
         yield row(job, f"connect-at-{second}s", story, seconds, (second, Act.CONNECT), alone=LIVES)
     story = "the first connection is made at 2 s"
@@ -150,8 +161,7 @@ def hasty_opx() -> Iterator[Row]:
     job = replace(OPX, environment=("FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC=14",))
     story = "OPX's own limit lowered to 14 s"
     yield row(job, "hasty", story, 20, alone=DIES)
-    restart: list[Event] = [(17, Act.STOP_DAEMON), (17.1, Act.START_DAEMON)]
-    yield row(job, "hasty-restart", f"{story}; daemon restarted at 17 s", 20, *restart, alone=DIES)
+    yield row(job, "hasty-restart", f"{story}; daemon restarted at 17 s", 20, *restart(17), alone=DIES)
     yield row(job, "hasty-computing", f"{story}; no call until 10 s", 20, *computing(10), alone=LIVES)
 
 
@@ -171,10 +181,12 @@ def quiet_opx() -> Iterator[Row]:
     story, schedule = "no call until 65 s", computing(65)
     yield row(OPX, "computing", story, 100, *schedule, alone=LIVES)
     yield row(OPX, "computing-180s", story, 180, *schedule, alone=DIES)
-    hold: list[Event] = [(-3, "hold --for 1h"), (32, "release")]
-    story = "no call until 10 s, under an operator's hold"
-    yield row(OPX, "computing-held", story, 30, (-5, Act.COMPUTE), (10, Act.COMMUNICATE), *hold, alone=LIVES)
-    yield row(OPX, "computing-10s", "no call throughout", 10, *computing(11), alone=HANGS, guarded=HANGS)
+    restarted = f"{story}; daemon restarted at 30 s"
+    yield row(OPX, "computing-restart", restarted, 100, *schedule, *restart(30), alone=LIVES)
+    story, events = "no call until 10 s, under an operator's hold", [*computing(10, -5), *held(30)]
+    yield row(OPX, "computing-held", story, 30, *events, alone=LIVES)
+    story, events = "no call throughout", computing(11)
+    yield row(OPX, "computing-10s", story, 10, *events, alone=HANGS, guarded=HANGS)
     patient = replace(OPX, environment=("FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC=1200",))
     story = "no call until 65 s; OPX's own limit raised"
     yield row(patient, "patient", story, 180, *schedule, alone=LIVES)

@@ -6,6 +6,7 @@ foreach name, deps : {
   'core-cycle': [core_rig],
   'core-sigstop': [core_rig],
   'core-link': [core_rig],
+  'glances': [core_rig, discover],
   'health': [records_rig],
   'history': [records_rig],
   'job': [common, declare_dependency(sources: files('../../src/discover/job.c'))],

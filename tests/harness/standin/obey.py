@@ -10,6 +10,7 @@ import threading
 from typing import NoReturn
 
 kept: list[object] = []
+pages: list[mmap.mmap] = []
 
 
 def say(line: str) -> None:
@@ -49,6 +50,13 @@ def map_file(path: str) -> None:
         file.write(b"x")
         kept.append(mmap.mmap(file.fileno(), 1))
     os.unlink(path)
+
+
+def map_read_only(path: str) -> None:
+    """Maps one page of it, as a library does the adapter's status."""
+    with open(path, "w+b") as file:
+        file.truncate(mmap.PAGESIZE)
+        pages.append(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
 
 
 catch(signal.SIGCONT)
