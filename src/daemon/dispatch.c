@@ -284,11 +284,15 @@ static void on_searched(void *data)
 
 	memlock_trim();
 	sockets_wake(d->sockets);
+	/* A process that could not be decided may be a rank that the lost ledger held. */
+	if (d->ledger.file->in_doubt && discover_last_search(d->discover).undecided == 0) {
+		rank_table_flush(&d->ranks);
+		ledger_set_doubt(d->ledger.file, false);
+	}
 	if (d->ready)
 		return;
 	d->ready = true;
 	free(catch_up(d, 0, false));
-	ledger_set_doubt(d->ledger.file, false);
 	accounts_settle_inherited(&d->records.jobs, clock_now_usec());
 	sockets_publish(d->sockets);
 	dispatch_store(d);

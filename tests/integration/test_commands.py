@@ -141,7 +141,7 @@ def test_colour_is_for_terminals_and_moves_no_column(node: Node, hfi: Device) ->
     assert on_terminal("ps", NO_COLOR="1") == on_terminal("ps", TERM="dumb") == plain
     assert "\033" not in on_terminal("status", "--json")
     starts = {tuple(m.start() for m in re.finditer(r"(?<=  )\S", x)) for x in plain.splitlines()}
-    assert len(starts) == 1
+    assert len({columns[:7] for columns in starts}) == 1, "only the heading has a NEXT"
 
 
 def test_ps_says_why_a_process_is_no_rank(node: Node, hfi: Device) -> None:
