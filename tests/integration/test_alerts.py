@@ -9,7 +9,7 @@ from pathlib import Path
 
 from console import promtool
 from fabric import Device
-from node import PATIENCE, RUN, SCRATCH, TOP, Node, until
+from node import BIN, PATIENCE, RUN, SCRATCH, TOP, Node, until
 
 # Both are on the loopback of the sandbox's own network namespace.
 EXPORTER, PROMETHEUS = "127.0.0.1:9100", "127.0.0.1:9090"
@@ -56,7 +56,13 @@ def test_unprotected_is_never_silent(node: Node, hfi: Device) -> None:
     await_alerts("Absent")
     node.start()
     await_alerts()
+    node.spawn("runuser", "-u", "root", "--", BIN / "rank", hfi.node)
     hfi.down()
-    await_alerts("PortDown")
-    node.stop(signal.SIGTERM)
+    await_alerts("PortDown", "RanksUnprotected")
+
+    node.tool("hold", "--maintenance", "--for", "1h")
+    await_alerts("RanksUnprotected")
+
+    node.stop(signal.SIGKILL)
+    node.ask("resume-all", "--unless-running")  # as the unit does
     await_alerts("Stopped")

@@ -156,6 +156,30 @@ def test_a_strict_check_needs_the_daemon_but_waits_out_a_restart(node: Node, hfi
     assert says(node, "check", "--strict", status=1) == f"{verdict} (the daemon does not answer)\n"
 
 
+def test_maintenance_excuses_a_port_that_is_down_but_not_an_earlier_flap(node: Node) -> None:
+    device = node.fabric.add(states=("active", "active"))
+    node.configure("[ports]\nflap_limit = 2")
+    node.start()
+    outage(node, device, 2)
+    outage(node, device, 2)
+    node.ask("hold", "--maintenance", "--for", "1h")
+    assert "hfi1_0:2 has been flapping" in says(node, "check", status=1)
+    says(node, "clear", "hfi1_0:2")
+    device.down()
+    assert says(node, "check") == "OK: not every port is active (in maintenance)\n"
+    says(node, "wait-active", "--timeout", "0", status=1)
+    node.ask("release")
+    assert "hfi1_0:1 is down" in says(node, "check", status=1)
+
+
+def test_check_tells_of_a_device_that_cannot_be_protected(node: Node) -> None:
+    for n in range(65):
+        node.fabric.add(f"hfi1_{n}", node="")
+    node.start()
+    assert "(unprotected: " in says(node, "check")
+    assert "jobs here are not protected" in says(node, "check", "--strict", status=1)
+
+
 def test_check_fails_with_no_port(node: Node) -> None:
     assert "no RDMA port" in says(node, "check", status=1)
 

@@ -69,6 +69,9 @@ def test_the_health_check_drains_and_undrains_only_its_own(
     assert health_check("IDLE+DRAIN", OURS) == UNDRAIN
     for state, reason in others:
         assert health_check(state, reason) == []
+    node.ask("hold", "--maintenance", "--for", "1h")
+    assert health_check("IDLE+DRAIN", OURS) == []
+    assert nhc() == "", "maintenance returns no node"
     node.stop()
     assert health_check("IDLE+DRAIN", OURS) == [], "a node with no daemon stays out"
 
