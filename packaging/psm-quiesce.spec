@@ -1,4 +1,5 @@
-# Built on Debian by tools/package; not tried on RHEL. It uses no distribution's macros.
+# Built on Debian by tools/package, and installed there by tools/rhel8; not tried on RHEL.
+# It uses no distribution's macros.
 %global unitdir /usr/lib/systemd/system
 
 Name:           psm-quiesce
@@ -18,7 +19,7 @@ BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libnl-3.0)
 BuildRequires:  pkgconfig(libsystemd) >= 239
 Requires:       (jansson >= 2.11 or libjansson4 >= 2.11)
-Requires(postun): coreutils grep
+Requires(post,postun): coreutils grep
 
 %description
 PSM libraries send from user space and spin while they wait. This daemon stops
@@ -45,11 +46,10 @@ install -d %{buildroot}%{_sysconfdir}/%{name}/%{name}.conf.d
 install -m 644 conf/%{name}.conf %{buildroot}%{_sysconfdir}/%{name}/
 
 # No preset is applied: the site decides when jobs may be stopped.
-%post
-if [ -d /run/systemd/system ]; then
-    systemctl daemon-reload || true
-    [ "$1" -eq 1 ] || systemctl try-restart psm-quiesced.service || true
-fi
+%post -f packaging/before-restart.sh
+
+%posttrans
+[ ! -d /run/systemd/system ] || systemctl try-restart psm-quiesced.service || true
 
 %preun -f packaging/before-removal.sh
 [ "$1" -eq 0 ] || exit 0
