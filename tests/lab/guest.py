@@ -141,6 +141,15 @@ def install() -> None:
     run("dpkg -i /lab/psm-quiesce.deb")
 
 
+def upgrade(suffix: str) -> None:
+    """To the same package, with this added to its version."""
+    run(f"""rm -rf /tmp/next
+        dpkg-deb -R /lab/psm-quiesce.deb /tmp/next
+        sed -i 's/^Version: .*/&{suffix}/' /tmp/next/DEBIAN/control
+        dpkg-deb -Znone -b /tmp/next /tmp/next.deb""")
+    show("dpkg -i /tmp/next.deb")
+
+
 def start(settings: str = "") -> None:
     """Installs the package and starts the unit, before any RDMA driver is loaded; then the fabric."""
     install()
@@ -176,6 +185,25 @@ def unit_property(name: str) -> str:
 
 def daemon_pid() -> int:
     return int(unit_property("MainPID"))
+
+
+def check_priority() -> None:
+    [thread] = [int(task.name) for task in Path(f"/proc/{daemon_pid()}/task").iterdir()
+                if "signaller" in run(f"cat {task}/comm", status=None)]
+    if "cpu" in Path("/sys/fs/cgroup/cgroup.subtree_control").read_text().split():
+        check(os.sched_getscheduler(thread) == os.SCHED_FIFO, "the signaller runs SCHED_FIFO")
+    else:
+        check((os.sched_getscheduler(thread), os.getpriority(os.PRIO_PROCESS, thread)) == (os.SCHED_OTHER, -20),
+              "with the cpu controller off, the signaller runs at nice -20")
+
+
+def wait_successor(daemon: int) -> None:
+    wait(lambda: daemon_pid() not in (0, daemon) and unit_property("SubState") == "running"
+         and not keepers(), "systemd has started a new daemon")
+
+
+def keepers() -> str:
+    return run("pgrep -x psmq-keeper", status=None)
 
 
 def journal(matches: str) -> list[dict[str, Any]]:

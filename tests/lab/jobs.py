@@ -34,15 +34,33 @@ def spawn(command: str, env: dict[str, str] | None = None,
                                 start_new_session=True)
 
 
-class Ring:
-    """Two ranks of ring.c, by default over PSM3 with rank N on rxeN. Returns once it is lapping."""
+class Job:
+    """A command with a directory of its own, which it calls DIR."""
 
-    def __init__(self, launcher: str = f"{MPIRUN} /lab/psm3-rank", env: dict[str, str] = PSM3):
+    def __init__(self, command: str, env: dict[str, str]):
         self.dir = Path(tempfile.mkdtemp())
         (self.dir / "output").touch()
         for path in self.dir, self.dir / "output":
             os.chown(path, USER, USER)
-        self.launcher = spawn(f"{launcher} /lab/ring {self.dir}", env, self.dir / "output")
+        self.launcher = spawn(command.replace(" DIR", f" {self.dir}"), env, self.dir / "output")
+
+    def output(self) -> str:
+        return (self.dir / "output").read_text()
+
+    def check_running(self) -> bool:
+        if self.launcher.poll() is not None:
+            raise AssertionError(f"the job ended with {self.launcher.returncode}:\n{self.output()}")
+        return True
+
+    def wait_end(self) -> None:
+        wait(lambda: self.launcher.poll() is not None)
+
+
+class Ring(Job):
+    """Two ranks of ring.c, by default over PSM3 with rank N on rxeN. Returns once it is lapping."""
+
+    def __init__(self, launcher: str = f"{MPIRUN} /lab/psm3-rank", env: dict[str, str] = PSM3):
+        super().__init__(f"{launcher} /lab/ring DIR", env)
         wait(lambda: self.laps() and self.number("pid.1"), "the ring is lapping")
         self.pids = [self.number(f"pid.{rank}") for rank in (0, 1)]
 
@@ -50,20 +68,13 @@ class Ring:
         path = self.dir / name
         return int(path.read_text() or 0) if path.exists() else 0
 
-    def output(self) -> str:
-        return (self.dir / "output").read_text()
-
     def laps(self) -> int:
-        if self.launcher.poll() is not None:
-            raise AssertionError(f"the job ended with {self.launcher.returncode}:\n{self.output()}")
+        self.check_running()
         return self.number("laps")
 
     def wait_progress(self) -> None:
         before = self.laps()
         wait(lambda: self.laps() > before + 2, "the ring makes progress")
-
-    def wait_end(self) -> None:
-        wait(lambda: self.launcher.poll() is not None)
 
     def finish(self) -> None:
         (self.dir / "finish").touch()

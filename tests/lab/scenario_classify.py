@@ -1,5 +1,6 @@
 """Real MPI, libfabric, verbs and libpsm2 processes are told apart, and only PSM ranks stop."""
 
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import witness
 from guest import (ask, check, daemon_pid, is_stopped, plug_cable, pull_cable, run, say, show,
                    start, wait, wait_ports, wait_ranks)
-from jobs import MPIRUN, Ring, hfi1_standin, provider, spawn
+from jobs import MPIRUN, Job, Ring, hfi1_standin, provider, spawn
 
 
 def maps(pid: int) -> str:
@@ -65,6 +66,15 @@ check("libpsm3-fi" in maps(ring.pids[0]) and has_pair(ring.pids[0], "RC"),
       "it maps PSM3, and has an RC queue pair")
 judge(ring.pids, reason=NOT_PSM3)
 ring.finish()
+
+say("libfabric verbs;ofi_rxd")
+rxd = Job(f"{MPIRUN} /lab/first-message DIR", provider("verbs;ofi_rxd") | {"FI_VERBS_DEVICE_NAME": "rxe0"})
+wait(lambda: rxd.check_running() and rxd.output().count("is ready") == 2)
+pids = [int(pid) for pid in re.findall(r"as PID (\d+)", rxd.output())]
+check("libpsm3-fi" in maps(pids[0]) and has_pair(pids[0], "UD"), "it maps PSM3, and has a UD queue pair")
+judge(pids, reason=NOT_PSM3)
+rxd.launcher.terminate()
+rxd.wait_end()
 
 say("libfabric tcp;ofi_rxm")
 ring = Ring(MPIRUN, provider("tcp;ofi_rxm") | {"FI_TCP_IFACE": "lo"})

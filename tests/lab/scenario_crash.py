@@ -1,16 +1,15 @@
-"""Mid-outage the daemon is killed, frozen until its watchdog fires, and stopped; nobody is stranded."""
+"""Mid-outage the daemon is killed, frozen, stopped, and started while mounts hang; nobody is stranded."""
 
 import ctypes
 import os
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 
 import witness
 from guest import (UNIT, check, daemon_pid, is_stopped, keeps, plug_cable, pull_cable, run, say, show,
-                   start, unit_property, wait, wait_ranks)
+                   start, wait, wait_ranks, wait_successor)
 from jobs import Ring
 
 # Stops so long that only a rescue can end one.
@@ -25,11 +24,6 @@ def begin_outage() -> int:
     wait(lambda: is_stopped(rank), "the rank stops")
     witness.begin()
     return daemon_pid()
-
-
-def wait_successor(daemon: int) -> None:
-    wait(lambda: daemon_pid() not in (0, daemon) and unit_property("SubState") == "running",
-         "systemd starts a new daemon")
 
 
 def rescued_by_unit(since: float) -> None:
@@ -62,29 +56,28 @@ rescued_by_unit(moment)
 wait(lambda: is_stopped(rank), "the new daemon takes the cycle up again")
 end_outage()
 
-say("kill -9, with /home behind the dead link")
-daemon = begin_outage()
-with dead_mount("/home"):
+say("with storage behind the dead link")
+run(f"""systemctl stop {UNIT}
+    mkdir -p /home/user/below /opt/below /var/lib/psm-quiesce
+    mount -t tmpfs below /home/user/below
+    mount -t tmpfs below /opt/below""")
+with ExitStack() as mounts:
+    for path in "/home", "/opt", "/var/tmp", "/var/lib":
+        mounts.enter_context(dead_mount(path))
+        run(f"timeout 1 ls {path}", status=124)
+    show(f"systemctl start {UNIT}")
+    begin_outage()
+    end_outage()
+    daemon = begin_outage()
     run(f"systemctl reload {UNIT}")
     os.kill(daemon, signal.SIGKILL)
-    wait(lambda: not is_stopped(rank), "the rank is resumed all the same")
-wait_successor(daemon)
-wait(lambda: is_stopped(rank), "once /home is back, a new daemon takes the cycle up again")
-end_outage()
-
-say("the same, with the drop-in that the unit suggests")
-override = Path(f"/run/systemd/system/{UNIT}.d/lab.conf")
-override.parent.mkdir()
-override.write_text("[Service]\nProtectSystem=full\nProtectHome=no\n")
-run("systemctl daemon-reload")
-daemon = begin_outage()
-with dead_mount("/home"):
-    os.kill(daemon, signal.SIGKILL)
     wait_successor(daemon)
-    wait(lambda: is_stopped(rank), "it takes the cycle up again without /home")
-end_outage()
-override.unlink()
-run(f"systemctl daemon-reload; systemctl restart {UNIT}")
+    wait(lambda: is_stopped(rank), "after kill -9, a new daemon takes the cycle up again")
+    run(f"systemctl stop {UNIT}")
+    check(not is_stopped(rank), "stopping the unit resumes the rank")
+    run(f"systemctl start {UNIT}")
+    wait(lambda: is_stopped(rank), "started in mid-outage, it stops the rank")
+    end_outage()
 
 say("a frozen daemon")
 daemon, moment = begin_outage(), time.monotonic()

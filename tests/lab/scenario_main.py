@@ -1,12 +1,12 @@
-"""A PSM3 ring rides out a 30 s cable pull under the packaged unit, with all its sandboxing."""
+"""A PSM3 ring rides out a cable pull under the packaged unit, with all its sandboxing."""
 
 import os
 from pathlib import Path
 
 import witness
-from cycle import OUTAGE, SLACK, ride_outage
-from guest import (UNIT, check, daemon_pid, journal, open_files, proc_status, run, show, start,
-                   unit_property, wait, wait_ranks, wait_record)
+from cycle import INTERVAL, OUTAGE, SLACK, ride_outage
+from guest import (UNIT, check, check_priority, daemon_pid, journal, open_files, proc_status, run, show,
+                   start, unit_property, wait, wait_ranks, wait_record)
 from jobs import Ring
 
 AS_USER = "runuser -u user --"
@@ -15,16 +15,14 @@ start()
 daemon = daemon_pid()
 check(proc_status(daemon, "Seccomp") == "2" and proc_status(daemon, "NoNewPrivs") == "1"
       and int(proc_status(daemon, "CapEff"), 16).bit_count() == 4
-      and os.statvfs(f"/proc/{daemon}/root/etc").f_flag & os.ST_RDONLY,
-      "the daemon has a system call filter, four capabilities and a read-only root")
+      and os.statvfs(f"/proc/{daemon}/root/proc/sys").f_flag & os.ST_RDONLY,
+      "the daemon has a system call filter, four capabilities and a read-only /proc/sys")
 
 ring = Ring()
 wait_ranks(*ring.pids)
 wait(lambda: list(open_files(daemon).values()).count("anon_inode:[infinibandevent]") == 2,
      "it listens for both devices' events, though the driver loaded after it started")
-policies = [os.sched_getscheduler(int(t)) & ~os.SCHED_RESET_ON_FORK
-            for t in os.listdir(f"/proc/{daemon}/task") if Path(f"/proc/{t}").exists()]
-check(policies.count(os.SCHED_FIFO) == 1, "one of its threads runs SCHED_FIFO")
+check_priority()
 mappings = Path(f"/proc/{daemon}/smaps").read_text().split("VmFlags:")
 code = [after.splitlines()[0] for before, after in zip(mappings, mappings[1:]) if " r-xp " in before
         and "[vdso]" not in before]
@@ -51,7 +49,7 @@ record = wait_record(f"-u {UNIT} PSMQ_EVENT=job-outage")
 affected, stopped = (float(record[f"PSMQ_SECONDS_{what}"]) for what in ("AFFECTED", "STOPPED"))
 check((record["PSMQ_PORT"], record["PSMQ_CAUSE"]) == ("rxe0:1", "link")
       and record["MESSAGE_ID"] and record["PSMQ_START"] < record["PSMQ_END"]
-      and affected > OUTAGE - SLACK and abs(affected - stopped - 13) < SLACK,
+      and affected > OUTAGE - SLACK and abs(affected - stopped - 2 * INTERVAL) < SLACK,
       "its fields give the port, cause, start, end, and seconds affected and stopped")
 show(f"journalctl -o cat -u {UNIT}")
 check([r.get("PSMQ_EVENT") for r in journal(f"-p warning -u {UNIT}")] == ["port-down"],

@@ -4,17 +4,9 @@ from pathlib import Path
 
 import slurm
 from guest import (DROP_IN, HOOKS, UNIT, ask, check, daemon_pid, fabric_up, install, is_stopped,
-                   plug_cable, pull_cable, run, say, show, unit_property, wait, wait_ranks)
+                   plug_cable, pull_cable, run, say, show, unit_property, upgrade, wait, wait_ranks)
 
 CONFFILE = Path("/etc/psm-quiesce/psm-quiesce.conf")
-
-
-def upgrade(suffix: str) -> None:
-    run(f"""rm -rf /tmp/next
-        dpkg-deb -R /lab/psm-quiesce.deb /tmp/next
-        sed -i 's/^Version: .*/&{suffix}/' /tmp/next/DEBIAN/control
-        dpkg-deb -Znone -b /tmp/next /tmp/next.deb""")
-    show("dpkg -i /tmp/next.deb")
 
 
 def is_off() -> bool:

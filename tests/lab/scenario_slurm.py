@@ -6,8 +6,9 @@ import time
 from pathlib import Path
 
 import slurm
-from guest import (UNIT, ask, check, configure, daemon_pid, is_stopped, keeps, plug_cable, proc_stat,
-                   pull_cable, run, say, show, start, wait, wait_ranks, wait_record)
+from cycle import INTERVAL
+from guest import (UNIT, ask, check, check_priority, configure, daemon_pid, is_stopped, keeps, plug_cable,
+                   proc_stat, pull_cable, run, say, show, start, wait, wait_ranks, wait_record)
 from jobs import Ring
 
 FLAPS = "[ports]\nflap_limit = 100\n"
@@ -52,6 +53,8 @@ def cancel(ring: Ring, job: str) -> None:
 
 start(FLAPS)
 slurm.start()
+run(f"systemctl restart {UNIT}")
+check_priority()
 
 say("an outage")
 ring, job = slurm.submit()
@@ -67,7 +70,7 @@ ring.wait_progress()
 ring.finish()
 record = wait_record(f"PSMQ_JOB={job} PSMQ_EVENT=job-end")
 check(record["PSMQ_OUTAGES"] == "1"
-      and 13 < float(record["PSMQ_SECONDS_STOPPED"]) < float(record["PSMQ_SECONDS_AFFECTED"]) - 10,
+      and INTERVAL < float(record["PSMQ_SECONDS_STOPPED"]) < float(record["PSMQ_SECONDS_AFFECTED"]) - INTERVAL + 1,
       "the epilog logged the outage and the time stopped")
 
 for under_mpirun, parent in (False, "slurmstepd"), (True, "mpirun or orterun"):
@@ -80,7 +83,7 @@ say("scancel near the end of a run period, which the daemon cannot see")
 ring, job = slurm.submit()
 begin_outage(ring)
 wait(lambda: not is_stopped(ring.pids[0]), "it gets a run period")
-time.sleep(9)
+time.sleep(INTERVAL - 4)
 cancel(ring, job)
 
 say("scancel during a stop")

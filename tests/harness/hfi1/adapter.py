@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 from collections.abc import Callable
+from pathlib import Path
 
 from fabric import PORT_ERR, Fabric
 from hosts import SHARED
@@ -40,6 +41,23 @@ def start_wire() -> subprocess.Popen[bytes]:
     return wire
 
 
+def furnish_sysfs(device: Path, lid: int) -> None:
+    """What the libraries read, besides the port's LID and states."""
+    port: dict[str, object] = {
+        "gids/0": f"fe80:0000:0000:0000:0011:7501:0100:{lid:04x}",
+        "lid_mask_count": 0,
+        "rate": "100 Gb/sec (4X EDR)",
+        **{f"pkeys/{i}": 0 if i else "0x8001" for i in range(16)},
+        **{f"vl2mtu/{i}": 8192 for i in range(16)},
+        **{f"{table}/{i}": 0 for table in ("sl2sc", "sc2vl") for i in range(32)},
+    }
+    files = {f"ports/1/{name}": value for name, value in port.items()}
+    files |= {"nctxts": CONTEXTS, "nfreectxts": CONTEXTS, "device/numa_node": 0}
+    for name, value in files.items():
+        (device / name).parent.mkdir(exist_ok=True)
+        (device / name).write_text(f"{value}\n")
+
+
 class Adapter:
     """/dev/hfi1_UNIT on this host, Active at first. LIDs are from 1 to 7, and differ across hosts.
 
@@ -50,19 +68,7 @@ class Adapter:
         self.lid = lid
         self.device = fabric.add(f"hfi1_{unit}", node=f"/dev/hfi1_{unit}")
         self.device.write("lid", hex(lid))
-        port: dict[str, object] = {
-            "gids/0": f"fe80:0000:0000:0000:0011:7501:0100:{lid:04x}",
-            "lid_mask_count": 0,
-            "rate": "100 Gb/sec (4X EDR)",
-            **{f"pkeys/{i}": 0 if i else "0x8001" for i in range(16)},
-            **{f"vl2mtu/{i}": 8192 for i in range(16)},
-            **{f"{table}/{i}": 0 for table in ("sl2sc", "sc2vl") for i in range(32)},
-        }
-        files = {f"ports/1/{name}": value for name, value in port.items()}
-        files |= {"nctxts": CONTEXTS, "nfreectxts": CONTEXTS, "device/numa_node": 0}
-        for name, value in files.items():
-            (self.device.path / name).parent.mkdir(exist_ok=True)
-            (self.device.path / name).write_text(f"{value}\n")
+        furnish_sysfs(self.device.path, lid)
         self.step("active")
 
     def step(self, name: str) -> None:
