@@ -121,3 +121,38 @@ need_opx() {
 		libibverbs-dev libnuma-dev uuid-dev)
 	export PSMQ_OPX
 }
+
+# need_test_tools: what the integration tests run.
+need_test_tools() {
+	need "${SANDBOX_PACKAGES[@]}" python3-pytest strace gdb bindfs systemd prometheus \
+		prometheus-node-exporter iproute2 \
+		bash-completion
+	need_emulator
+}
+
+# shellcheck disable=SC2034
+PYTEST=(tests/harness/sandbox env PYTHONPATH=tests/harness /usr/bin/python3 -B -m pytest -q -p no:cacheprovider)
+
+# test_each_file COMMAND...: runs a pytest command on each file of integration tests. They spend most
+# of their time waiting, so several files run at once, each in its own sandbox.
+test_each_file() {
+	# shellcheck disable=SC2016
+	printf '%s\n' tests/integration/test_*.py | xargs -P 3 -I{} bash -c \
+		'out=$("${@:2}" "$1" 2>&1) && echo "$1: ${out##*$'"'\n'"'}" || { echo "$out"; exit 1; }' \
+		- {} "$@"
+}
+
+# first_release KIND: prints the path of release 0.1.0 as a package, built once from git's history.
+first_release() {
+	local tree=$top/build/package/0.1.0
+	if [[ ! -s $tree/$1.path ]]; then
+		if [[ ! -d $tree ]]; then
+			git init -q "$tree.new"
+			git -c safe.directory="$top" -C "$top" archive 0a8f3cc | tar -C "$tree.new" -x
+			git -C "$tree.new" add .
+			mv "$tree.new" "$tree"
+		fi
+		"$tree/tools/package" "$1" >"$tree/$1.path"
+	fi
+	cat "$tree/$1.path"
+}

@@ -5,19 +5,11 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "common/file.h"
+#include "common/syscalls.h"
 #include "common/timespan.h"
 #include "common/util.h"
-
-/* RHEL 8's headers predate these calls, whose numbers all architectures in use share. */
-#ifndef SYS_pidfd_send_signal
-#define SYS_pidfd_send_signal 424
-#endif
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434
-#endif
 
 static bool has_pidfd;
 

@@ -27,6 +27,9 @@ FREEZER, UNITS = Path("/run/freezer"), Path("/run/units")
 BIN = Path("/run/bin")
 DAEMON, TOOL = BIN / "psm-quiesced", BIN / "psm-quiesce"
 
+# tools/rhel8 runs the tests themselves, and so all that they start, under standin/old-kernel.c.
+OLD_KERNEL = "PSMQ_OLD_KERNEL" in os.environ
+
 # How long anything that must happen may take on a loaded machine. Speed is tools/bench's concern.
 PATIENCE = float(os.environ.get("PSMQ_PATIENCE", "30"))
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from fabric import Device
-from node import BIN, CGROUPS, Node
+from node import BIN, CGROUPS, OLD_KERNEL, Node
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def hfi(node: Node) -> Device:
     return node.fabric.add()
 
 
-@pytest.fixture(params=["current-kernel", "old-kernel"])
+@pytest.fixture(params=["old-kernel"] if OLD_KERNEL else ["current-kernel", "old-kernel"])
 def kernel(request: pytest.FixtureRequest) -> list[Path]:
     """For Node.start(under=...): with and without pidfds and fanotify file handles."""
     return [BIN / "old-kernel"] if request.param == "old-kernel" else []

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from fabric import Device
-from node import (CGROUPS, CONFIG, DAEMON, PATIENCE, RUN, SCRATCH, Node, Process, await_resume,
-                  await_stop, until)
+from node import (CGROUPS, CONFIG, DAEMON, OLD_KERNEL, PATIENCE, RUN, SCRATCH, Node, Process,
+                  await_resume, await_stop, until)
 
 
 def test_bad_settings_end_it_with_78_file_line_and_cause(node: Node) -> None:
@@ -173,7 +173,7 @@ def test_capabilities_of_the_unit_are_enough(node: Node, hfi: Device) -> None:
     rank = node.rank(user=2000)
     hfi.down()
     await_stop(rank)
-    assert "No fanotify" not in daemon.output()
+    assert ("No fanotify" in daemon.output()) == OLD_KERNEL
 
 
 def test_old_kernel_is_told_of_and_uses_no_pidfd(

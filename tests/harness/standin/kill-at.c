@@ -11,11 +11,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <linux/ptrace.h>
+
+#include "common/syscalls.h"
+
+/* PTRACE_GET_SYSCALL_INFO and the start of its answer, which RHEL 8's headers lack. */
+enum {
+	GET_CALL = 0x420e,
+	AT_ENTRY = 1
+};
+
+struct call {
+	__u8 op;
+	__u32 architecture;
+	__u64 instruction, stack, number;
+};
 
 static long trace(long request, pid_t thread, unsigned long address, unsigned long data)
 {
@@ -38,17 +51,17 @@ static pid_t launch(char **command)
 static bool is_point(pid_t thread, bool *counting)
 {
 	static pid_t signaller;
-	struct ptrace_syscall_info call = { 0 };
+	struct call call = { 0 };
 	bool signalled = thread == signaller;
 
-	trace(PTRACE_GET_SYSCALL_INFO, thread, sizeof(call), (unsigned long)&call);
+	trace(GET_CALL, thread, sizeof(call), (unsigned long)&call);
 	if (signalled)
 		signaller = 0;
-	if (call.op != PTRACE_SYSCALL_INFO_ENTRY)
+	if (call.op != AT_ENTRY)
 		return signalled;
-	if (call.entry.nr == SYS_kill || call.entry.nr == SYS_pidfd_send_signal)
+	if (call.number == SYS_kill || call.number == SYS_pidfd_send_signal)
 		signaller = thread;
-	*counting |= call.entry.nr == SYS_flock;
+	*counting |= call.number == SYS_flock;
 	return *counting;
 }
 

@@ -7,8 +7,8 @@ if not get_option('fuzz')
                 override_options: plain)
   shared_module('rdma-netlink-standin', 'rdma-netlink.c', include_directories: [src, tests],
                 dependencies: libnl, override_options: plain)
-  executable('kill-at', 'kill-at.c', override_options: plain)
-  executable('old-kernel', 'old-kernel.c', override_options: plain)
+  executable('kill-at', 'kill-at.c', include_directories: src, override_options: plain)
+  executable('old-kernel', 'old-kernel.c', include_directories: src, override_options: plain)
   executable('rank', 'rank.c', override_options: plain)
   executable('worker', 'worker.c', override_options: plain)
 endif
