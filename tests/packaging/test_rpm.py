@@ -56,7 +56,7 @@ def stopped_rank(node: Node) -> Process:
     rank = node.rank(known=False)
     device.down()
     await_stop(rank)
-    until(lambda: node.ask("status")["ranks_stopped"])
+    until(lambda: bool(node.ask("status")["ranks_stopped"]))
     return rank
 
 
