@@ -30,7 +30,7 @@ def adapter_up() -> None:
 
 def psm2_ring() -> Ring:
     settings = RANK_ENVIRONMENT | {"LD_PRELOAD": "/lab/libhfi1-standin.so", "HFI_SYSFS_PATH": str(SYSFS),
-                                   "PSM2_DEVICES": "self,hfi"}
+                                   "PSM2_DEVICES": "self,shm,hfi"}
     return Ring(f"{MPIRUN} --mca pml cm --mca mtl psm2 --mca btl self --mca osc pt2pt env "
                 + " ".join(f"{name}={value}" for name, value in settings.items()), {})
 
