@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from hfi1.trial import Fate, Job, Outage, Progress, Result, Stack, Trial, run
 
-JOB = Job(Stack.OPEN_MPI, environment=("SLURM_JOB_ID=4242",))
+JOB = Job(Stack.OPEN_MPI)
 INTRODUCTION = """\
 An Open MPI job on two nodes passes messages over the real libpsm2, and checks every byte.
 The daemon has its default settings. The Omni-Path adapters are emulated.
@@ -50,14 +50,14 @@ def follow(columns: list[Column], outage: int) -> list[Result]:
         over = all(column.future.done() for column in columns)
         if now := columns[-1].progress:
             link = "down" if now.link_down else "Active"
-            line = f"{now.second:3.0f}s  {link:6}  {''.join(column.cell() for column in columns)}"
+            line = f"{round(now.second):3}s  {link:6}  {''.join(column.cell() for column in columns)}"
             done = round(BAR * min(max(now.second / outage, 0), 1))
             states = [link, *(column.state() for column in columns)]
             if states != shown or (not erase and now.second >= shown_at + 10):
                 print(erase + line.rstrip(), flush=True)
                 shown, shown_at = states, now.second
             elif erase:
-                bar = f"{now.second:3.0f}s  [{'#' * done:{BAR}}] of the outage"
+                bar = f"{round(now.second):3}s  [{'#' * done:{BAR}}] of the outage"
                 print(erase + bar, end="", flush=True)
         if over:
             print(erase)

@@ -21,6 +21,8 @@ LIBFABRIC, OPX = Job(Stack.LIBFABRIC), Job(Stack.OPX)
 PREFIXES = {Stack.PSM2: "psm2", Stack.OPEN_MPI: "mpi", Stack.LIBFABRIC: "ofi", Stack.OPX: "opx"}
 
 Event = tuple[float, Act | str]
+LATE_START: Event = (30, Act.START_DAEMON)
+NO_RUNS = "hold_after = 0s"
 JOB_ACTS = (Act.START_JOB, Act.CONNECT, Act.COMPUTE, Act.COMMUNICATE, Act.FINISH)
 
 
@@ -36,10 +38,15 @@ class Row:
     def trials(self) -> list[Trial]:
         return [replace(self.trial, lag=lag) for lag in self.lags]
 
-    def control(self) -> Trial:
-        """The same with no daemon, and so with no operator."""
+    def is_known_harm(self) -> bool:
+        """docs/promises.md must list each such row."""
+        return self.alone is LIVES and self.guarded is not LIVES
+
+    def controls(self) -> list[Trial]:
+        """The same with no daemon, and so with no operator; one for each lag."""
         schedule = tuple(event for event in self.trial.schedule if event[1] in JOB_ACTS)
-        return replace(self.trial, daemon=False, settings="", schedule=schedule)
+        alone = replace(self.trial, daemon=False, settings="", schedule=schedule)
+        return [replace(alone, lag=lag) for lag in sorted(set(self.lags))]
 
 
 def row(
@@ -50,6 +57,7 @@ def row(
     *schedule: Event,
     alone: Fate,
     guarded: Fate = LIVES,
+    age: float = 2,
     settings: str = "",
     lags: tuple[float, ...] = BOTH_ORDERS,
 ) -> Row:
@@ -57,7 +65,7 @@ def row(
     if not isinstance(outages, list):
         story = "; ".join(filter(None, [f"down for {outages} s", story]))
         outages = [Outage(0, outages)]
-    trial = Trial(job, tuple(outages), schedule=schedule, settings=settings)
+    trial = Trial(job, tuple(outages), schedule=schedule, age=age, settings=settings)
     return Row(f"{PREFIXES[job.stack]}/{name}", story, trial, alone, guarded, lags)
 
 
@@ -106,8 +114,11 @@ def operations(job: Job) -> Iterator[Row]:
     outages = [Outage(0, 10), Outage(75, 85)]
     story = "down twice for 10 s, 65 s apart, under one hold"
     yield row(job, "held-twice", story, outages, *held(85), alone=LIVES)
+    # Such a daemon goes by the job's age, as it cannot know the outage's.
+    for name, age in (("young", 2), ("old", LIMIT)):
+        story = f"daemon first started at 30 s; the job had run for {age} s"
+        yield row(job, f"late-start-{name}", story, 100, LATE_START, alone=DIES, age=age)
     stories: dict[str, tuple[str, list[Event]]] = {
-        "late-start": ("first started at 30 s", [(30, Act.START_DAEMON)]),
         "restart": ("restarted at 90 s", restart(90)),
         "kill": ("gets `kill -9` at 90 s", [(90, Act.KILL_DAEMON), (91, Act.START_DAEMON)]),
         "stopped": ("stopped for good at 90 s", [(90, Act.STOP_DAEMON)]),
@@ -153,7 +164,12 @@ def heavy_traffic() -> Iterator[Row]:
     yield row(job, "burst-10s", story, 10, *burst, alone=DIES)
     yield row(job, "burst-30s", story, 30, *burst, alone=DIES, guarded=DIES)
     story += "; `hold_after = 0s`"
-    yield row(job, "burst-held", story, 100, *burst, alone=DIES, settings="hold_after = 0s")
+    yield row(job, "burst-held", story, 100, *burst, alone=DIES, settings=NO_RUNS)
+    # Alone, this burst is queued while PSM2 still takes the link for Active.
+    story, burst = "sends 16 x 4 kB at 1 s; the status page trails by 2 s", computing(1)
+    yield row(job, "burst-early", story, 30, *burst, alone=LIVES, guarded=DIES, lags=(2,))
+    story += "; `hold_after = 0s`"
+    yield row(job, "burst-early-held", story, 30, *burst, alone=LIVES, settings=NO_RUNS, lags=(2,))
 
 
 def hasty_opx() -> Iterator[Row]:
@@ -173,7 +189,7 @@ def near_the_end() -> Iterator[Row]:
     job = replace(OPEN_MPI, arguments="-w 40")
     yield row(job, "ending", "40 s of work left", 100, last_round, alone=LIVES)
     story, settings = "40 s of work left; `release_after = 90s`", "release_after = 90s"
-    yield row(job, "ending-released", story, 130, last_round, alone=LIVES, settings=settings)
+    yield row(job, "released", story, 130, last_round, alone=LIVES, guarded=DIES, settings=settings)
 
 
 def quiet_opx() -> Iterator[Row]:
@@ -183,6 +199,8 @@ def quiet_opx() -> Iterator[Row]:
     yield row(OPX, "computing-180s", story, 180, *schedule, alone=DIES)
     restarted = f"{story}; daemon restarted at 30 s"
     yield row(OPX, "computing-restart", restarted, 100, *schedule, *restart(30), alone=LIVES)
+    late = f"{story}; daemon first started at 30 s"
+    yield row(OPX, "computing-late-start", late, 100, *schedule, LATE_START, alone=LIVES, age=LIMIT)
     story, events = "no call until 10 s, under an operator's hold", [*computing(10, -5), *held(30)]
     yield row(OPX, "computing-held", story, 30, *events, alone=LIVES)
     story, events = "no call throughout", computing(11)

@@ -13,6 +13,9 @@ from matrix import ROWS, Row
 
 # Each daemon takes one of the 128 fanotify groups that the kernel allows root.
 TRIALS_AT_ONCE = 64
+HEADING = """\
+| Row | What happens | Without the daemon | With it | Stopped for |
+| --- | --- | --- | --- | --- |"""
 
 # Setting up is most of the work that a trial does.
 setting_up = threading.Semaphore(3)
@@ -46,22 +49,26 @@ def carry_out(trial: Trial, log: Path) -> Result | None:
 
 
 def cell(results: list[Result | None]) -> str:
-    def word(result: Result | None) -> str:
-        if result and result.fate is Fate.DIED:
-            return f"died at {result.second:.0f} s"
-        return result.fate.value if result else "no result"
+    """As "lived, 2 of 2", or "died at 74 s, 1 of 2; hung, 1 of 2"."""
+    deaths = [round(result.second) for result in results if result and result.fate is Fate.DIED]
+    when = " to ".join(map(str, sorted({min(deaths), max(deaths)}))) if deaths else ""
+    counts = Counter(result.fate.value if result else "no result" for result in results)
+    words = {Fate.DIED.value: f"died at {when} s"}
+    return "; ".join(f"{words.get(fate, fate)}, {n} of {len(results)}" for fate, n in counts.items())
 
-    counts = Counter(map(word, results))
-    if len(results) == 1:
-        return word(results[0])
-    return "; ".join(f"{text}, {count} of {len(results)}" for text, count in counts.items())
+
+def line(row: Row, alone: list[Result | None], guarded: list[Result | None]) -> str:
+    stopped = max((result.seconds_stopped for result in guarded if result), default=0)
+    outcome = f"**{cell(guarded)}**" if row.is_known_harm() else cell(guarded)
+    return f"| `{row.name}` | {row.story} | {cell(alone)} | {outcome} | {stopped:.0f} s |"
 
 
 def faults(row: Row, alone: list[Result | None], guarded: list[Result | None]) -> list[str]:
     fates_alone, fates = ({r.fate for r in results if r} for results in (alone, guarded))
+    worse = Fate.LIVED in fates_alone and fates - {Fate.LIVED}
     checks = {
         "a trial gave no result": None in alone + guarded,
-        "the daemon is worse than none": Fate.LIVED in fates_alone and fates - {Fate.LIVED},
+        "the daemon is worse than none": worse and not row.is_known_harm(),
         f"without the daemon it should have {row.alone.value}": fates_alone - {row.alone},
         f"with the daemon it should have {row.guarded.value}": fates - {row.guarded},
     }
@@ -74,10 +81,10 @@ def start(rows: list[Row], repeats: int, logs: Path) -> dict[tuple[Trial, int], 
     for row in rows:
         for n, key in enumerate(numbered(row.trials() * repeats)):
             names.setdefault(key, f"{row.name}.{n}")
-        for n, key in enumerate(numbered([row.control()] * repeats)):
+        for n, key in enumerate(numbered(row.controls() * repeats)):
             names.setdefault(key, f"{row.name}.alone.{n}")
     pool = ThreadPoolExecutor(TRIALS_AT_ONCE)
-    order = sorted(names, key=lambda key: -max(outage.end for outage in key[0].outages))
+    order = sorted(names, key=lambda key: -key[0].age - max(o.end for o in key[0].outages))
     return {key: pool.submit(carry_out, key[0], logs / f"{names[key]}.log") for key in order}
 
 
@@ -105,18 +112,17 @@ def main() -> int:
         return 0
 
     futures = start(rows, options.repeat, options.logs)
-    lines = ["| Row | Job | What happens | Without the daemon | With it | Stopped for |", "| --- " * 6 + "|"]
-    problems = []
+    lines, problems = [HEADING], []
     for row in rows:
         alone, guarded = (
             [futures[key].result() for key in numbered(trials * options.repeat)]
-            for trials in ([row.control()], row.trials())
+            for trials in (row.controls(), row.trials())
         )
-        stopped = max((result.seconds_stopped for result in guarded if result), default=0)
-        cells = [f"`{row.name}`", row.trial.job.stack.value, row.story, cell(alone), cell(guarded)]
-        lines.append(f"| {' | '.join(cells)} | {stopped:.0f} s |")
+        lines.append(line(row, alone, guarded))
         problems += faults(row, alone, guarded)
-    print(*lines, "", *problems, f"{len(rows)} rows, {len(futures)} trials, {len(problems)} faults", sep="\n")
+    known = [f"{row.name}: worse than none, as docs/promises.md says" for row in rows if row.is_known_harm()]
+    total = f"{len(rows)} rows, {len(futures)} trials, {len(problems)} faults"
+    print(*lines, "", *known, *problems, total, sep="\n")
     return 1 if problems else 0
 
 

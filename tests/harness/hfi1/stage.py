@@ -208,7 +208,7 @@ class Stage:
         steps += [(second, partial(self.act, act)) for second, act in self.trial.schedule]
         steps.sort(key=lambda step: step[0])
         steps.append((steps[-1][0] + 2, partial(self.act, Act.FINISH)))
-        self.sampled = steps[0][0] - 2
+        self.sampled = steps[0][0] - self.trial.age
         self.log.zero = time.monotonic() - self.sampled
         for second, step in steps:
             if not self.wait_until(second):

@@ -69,6 +69,7 @@ class Trial:
     lag: float = 0
     # A string is the arguments of a psm-quiesce command.
     schedule: tuple[tuple[float, Act | str], ...] = ()
+    age: float = 2  # how long the job has run by the first step
     daemon: bool = True  # one on each host that loses a link
     settings: str = ""  # lines of psm-quiesce.conf, from within [quiesce]
     afterwards: tuple[str, ...] = ()  # commands for host 0, once the job is over and links are up
