@@ -26,15 +26,17 @@ libsystemd = dependency('libsystemd', version: '>= 239')
 verbs = dependency('libibverbs')
 
 foreach part : ['common', 'settings', 'runtime', 'core', 'ranks', 'ports', 'discover', 'signaller',
-                'records', 'control', 'daemon', 'cli', 'routes']
+                'records', 'control', 'daemon', 'cli', 'slurm', 'routes']
   subdir('src' / part)
 endforeach
 
-configure_file(input: 'systemd/psm-quiesced.service.in', output: 'psm-quiesced.service',
-               configuration: {'bindir': prefix / get_option('bindir'),
-                               'sbindir': prefix / get_option('sbindir'),
-                               'if_247': libsystemd.version().version_compare('>= 247') ? '' : '#'},
-               install_dir: get_option('unitdir'))
+foreach unit : ['psm-quiesced.service', 'psm-quiesce-slurm.service']
+  configure_file(input: 'systemd' / unit + '.in', output: unit,
+                 configuration: {'bindir': prefix / get_option('bindir'),
+                                 'sbindir': prefix / get_option('sbindir'),
+                                 'if_247': libsystemd.version().version_compare('>= 247') ? '' : '#'},
+                 install_dir: get_option('unitdir'))
+endforeach
 
 install_data('conf/psm-quiesce.bash', rename: 'psm-quiesce',
              install_dir: get_option('datadir') / 'bash-completion/completions')

@@ -193,7 +193,7 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 	long enforcing would have stopped it while the mode was *observe*.
 
 *job*
-	The members of *job-end*, and _sluid_, _ended_ and _intervals_. Each interval has _cause_,
+	The members of *job-end*, and _sluid_, _uid_ (of its ranks), _ended_ and _intervals_. Each interval has _cause_,
 	_port_, _start_ and _end_ in Unix seconds, _observed_, _maintenance_ and _seconds_stopped_.
 	Its _end_ is null while it lasts.
 
@@ -260,4 +260,4 @@ _health-check_, a *HealthCheckProgram*; _alerts.yml_, Prometheus rules.
 
 # SEE ALSO
 
-*psm-quiesced*(8), *psm-quiesce.conf*(5), *psm-quiesce-routes*(1)
+*psm-quiesced*(8), *psm-quiesce-slurm*(8), *psm-quiesce.conf*(5), *psm-quiesce-routes*(1)

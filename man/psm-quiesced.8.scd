@@ -217,4 +217,4 @@ the same sort.
 
 # SEE ALSO
 
-*psm-quiesce*(8), *psm-quiesce.conf*(5), *psm-quiesce-routes*(1)
+*psm-quiesce*(8), *psm-quiesce-slurm*(8), *psm-quiesce.conf*(5), *psm-quiesce-routes*(1)

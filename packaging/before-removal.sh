@@ -2,7 +2,7 @@
 # Part of both packages' scripts: runs before a removal, and never for an upgrade.
 
 if [ -d /run/systemd/system ]; then
-	systemctl stop psm-quiesced.service || true
+	systemctl stop psm-quiesced.service psm-quiesce-slurm.service || true
 fi
 # The last chance: the tool that reads the ledger is about to go.
 psm-quiesce resume-all >/dev/null ||

@@ -49,11 +49,11 @@ install -m 644 conf/%{name}.conf %{buildroot}%{_sysconfdir}/%{name}/
 %post -f packaging/before-restart.sh
 
 %posttrans
-[ ! -d /run/systemd/system ] || systemctl try-restart psm-quiesced.service || true
+[ ! -d /run/systemd/system ] || systemctl try-restart psm-quiesced.service psm-quiesce-slurm.service || true
 
 %preun -f packaging/before-removal.sh
 [ "$1" -eq 0 ] || exit 0
-systemctl --no-reload disable psm-quiesced.service 2>/dev/null || true
+systemctl --no-reload disable psm-quiesced.service psm-quiesce-slurm.service 2>/dev/null || true
 
 %postun -f packaging/after-removal.sh
 [ "$1" -eq 0 ] || exit 0
@@ -65,8 +65,10 @@ systemctl --no-reload disable psm-quiesced.service 2>/dev/null || true
 %config(noreplace) %{_sysconfdir}/%{name}/%{name}.conf
 %{_bindir}/psm-quiesce*
 %{_sbindir}/psm-quiesced
+%{_sbindir}/psm-quiesce-slurm
 /usr/libexec/%{name}
 %{unitdir}/psm-quiesced.service
+%{unitdir}/psm-quiesce-slurm.service
 %{_datadir}/%{name}
 %doc %{_datadir}/doc/%{name}
 %{_datadir}/bash-completion/completions/*

@@ -9,7 +9,6 @@ BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config scdoc libibverbs-dev 
 # shellcheck disable=SC2034
 SANDBOX_PACKAGES=(python3 util-linux mount)
 
-# shellcheck disable=SC2034
 SLURM_PACKAGES=(slurmctld slurmd slurm-client munge iproute2)
 
 say() {
@@ -128,6 +127,7 @@ need_test_tools() {
 		prometheus-node-exporter iproute2 \
 		bash-completion
 	need_emulator
+	need_idle "${SLURM_PACKAGES[@]}"
 }
 
 # shellcheck disable=SC2034
@@ -137,7 +137,7 @@ PYTEST=(tests/harness/sandbox env PYTHONPATH=tests/harness /usr/bin/python3 -B -
 # of their time waiting, so several files run at once, each in its own sandbox.
 test_each_file() {
 	# shellcheck disable=SC2016
-	printf '%s\n' tests/integration/test_*.py | xargs -P 3 -I{} bash -c \
+	printf '%s\n' tests/slurm/test_brief.py tests/integration/test_*.py | xargs -P 3 -I{} bash -c \
 		'out=$("${@:2}" "$1" 2>&1) && echo "$1: ${out##*$'"'\n'"'}" || { echo "$out"; exit 1; }' \
 		- {} "$@"
 }

@@ -51,3 +51,14 @@ static inline void cleanup_fclose(FILE **file)
 #define AUTO_CLOSE __attribute__((cleanup(cleanup_close)))
 #define AUTO_CLOSEDIR __attribute__((cleanup(cleanup_closedir)))
 #define AUTO_FCLOSE __attribute__((cleanup(cleanup_fclose)))
+
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
+/* Hands on a descriptor that AUTO_CLOSE would have closed. */
+#define TAKE_FD(fd) take_fd(&(fd))

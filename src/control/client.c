@@ -47,17 +47,15 @@ static int read_reply(int fd, uint64_t deadline_usec, json_t **reply)
 	return *reply ? 0 : r;
 }
 
-int client_call(json_t *request, uint64_t limit_usec, json_t **reply)
+int client_send(json_t *request, uint64_t limit_usec)
 {
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	struct timeval limit = { (time_t)(limit_usec / USEC_PER_SEC),
 				 (long)(limit_usec % USEC_PER_SEC) };
-	uint64_t deadline_usec = clock_now_usec() + limit_usec;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	char line[REQUEST_SIZE_MAX];
 	size_t length = json_dumpb(request, line, sizeof(line) - 1, JSON_FLAGS);
 
-	*reply = NULL;
 	json_decref(request);
 	if (length == 0 || length >= sizeof(line))
 		return -EMSGSIZE;
@@ -73,7 +71,16 @@ int client_call(json_t *request, uint64_t limit_usec, json_t **reply)
 					     : negative_errno();
 	/* A daemon that refuses us may have answered and closed already. */
 	send(fd, line, length, MSG_NOSIGNAL);
-	return read_reply(fd, deadline_usec, reply);
+	return TAKE_FD(fd);
+}
+
+int client_call(json_t *request, uint64_t limit_usec, json_t **reply)
+{
+	uint64_t deadline_usec = clock_now_usec() + limit_usec;
+	AUTO_CLOSE int fd = client_send(request, limit_usec);
+
+	*reply = NULL;
+	return fd < 0 ? fd : read_reply(fd, deadline_usec, reply);
 }
 
 bool client_text(const char *given, char *out, size_t size)

@@ -12,6 +12,9 @@
  */
 int client_call(json_t *request, uint64_t limit_usec, json_t **reply);
 
+/* The first half of that: returns the connection, for the caller to read and close. */
+int client_send(json_t *request, uint64_t limit_usec);
+
 /* Escaped text from any bytes. False if it is empty or too long. */
 bool client_text(const char *given, char *out, size_t size);
 

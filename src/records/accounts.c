@@ -209,6 +209,8 @@ json_t *accounts_describe(struct jobs *jobs, unsigned index, uint64_t now_usec)
 	count_up(jobs, job, now_usec);
 	sum = sum_up(job, job->id, job->ended ? "ended" : "so far", now_usec);
 	json_object_set_new(sum, "sluid", job->sluid[0] ? json_string(job->sluid) : json_null());
+	json_object_set_new(sum, "uid",
+			    job->owner ? json_integer((json_int_t)job->owner) : json_null());
 	json_object_set_new(sum, "ended", json_boolean(job->ended));
 	json_object_set_new(sum, "intervals", list_intervals(job));
 	return sum;

@@ -25,6 +25,7 @@ FREEZER, UNITS = Path("/run/freezer"), Path("/run/units")
 
 # Copies, which other users can run wherever the source tree is.
 BIN = Path("/run/bin")
+PROGRAM_DIRECTORIES = "src/daemon src/cli src/slurm tests/harness/standin tests/harness/hfi1".split()
 DAEMON, TOOL = BIN / "psm-quiesced", BIN / "psm-quiesce"
 
 # tools/rhel8 runs the tests themselves, and so all that they start, under standin/old-kernel.c.
@@ -123,7 +124,7 @@ def install() -> None:
     if BIN.exists():
         return
     BIN.mkdir()
-    for directory in ("src/daemon", "src/cli", "tests/harness/standin", "tests/harness/hfi1"):
+    for directory in PROGRAM_DIRECTORIES:
         for file in (BUILD / directory).iterdir():
             if file.is_file() and os.access(file, os.X_OK):
                 shutil.copy(file, BIN)

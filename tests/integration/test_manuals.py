@@ -15,6 +15,7 @@ from node import BIN, BUILD, TOOL, TOP, Node
 PROGRAMS = {
     "psm-quiesce": "psm-quiesce.8",
     "psm-quiesced": "psm-quiesced.8",
+    "psm-quiesce-slurm": "psm-quiesce-slurm.8",
     "psm-quiesce-routes": "psm-quiesce-routes.1",
     "slurm-prolog": "",
     "slurm-epilog": "",

@@ -14,6 +14,7 @@ from node import BIN, CONFIG, SCRATCH, Node, Process, await_stop, until
 NEW, FIRST = os.environ["PSMQ_RPM"], os.environ["PSMQ_FIRST_RPM"]
 HOOKS = Path("/usr/libexec/psm-quiesce")
 UNIT = "psm-quiesced.service"
+UNITS = f"{UNIT} psm-quiesce-slurm.service"
 KILL = f"kill --kill-who=main --signal=KILL {UNIT}"
 
 
@@ -61,18 +62,18 @@ def stopped_rank(node: Node) -> Process:
 
 
 def test_installing_starts_nothing_and_removing_leaves_nothing(node: Node) -> None:
-    assert rpm("-i", NEW) == ["daemon-reload", f"try-restart {UNIT}"]
+    assert rpm("-i", NEW) == ["daemon-reload", f"try-restart {UNITS}"]
     subprocess.run(["/usr/sbin/psm-quiesced", "--check-config"], check=True)
     assert Path("/usr/share/doc/psm-quiesce/docs/operations.md").exists()
     assert Path("/usr/share/psm-quiesce/psm-quiesce.nhc").exists()
-    assert f"stop {UNIT}" in rpm("-e", "psm-quiesce")
+    assert f"stop {UNITS}" in rpm("-e", "psm-quiesce")
     assert not list((SCRATCH / "upper").rglob("*psm-quiesce*")) and not CONFIG.parent.exists()
 
 
 def test_an_upgrade_keeps_the_first_release_from_resuming_its_ranks(node: Node) -> None:
     rpm("-i", FIRST)
     rank = stopped_rank(node)
-    assert rpm("-U", NEW) == ["daemon-reload", KILL, f"try-restart {UNIT}"]
+    assert rpm("-U", NEW) == ["daemon-reload", KILL, f"try-restart {UNITS}"]
     assert rank.stopped() and "1h" in CONFIG.read_text()
     assert (HOOKS / "slurm-prolog").read_bytes().startswith(b"\x7fELF")
 
@@ -80,7 +81,7 @@ def test_an_upgrade_keeps_the_first_release_from_resuming_its_ranks(node: Node) 
 def test_a_later_upgrade_only_restarts(node: Node) -> None:
     rpm("-i", NEW)
     rank = stopped_rank(node)
-    assert rpm("--reinstall", NEW) == ["daemon-reload", f"try-restart {UNIT}"]
+    assert rpm("--reinstall", NEW) == ["daemon-reload", f"try-restart {UNITS}"]
     assert rank.stopped()
 
 
@@ -89,6 +90,6 @@ def test_removal_resumes_every_rank_and_leaves_slurm_its_hooks(node: Node) -> No
     rpm("-i", NEW)
     rank = stopped_rank(node)
     node.stop(signal.SIGKILL)
-    assert f"--no-reload disable {UNIT}" in rpm("-e", "psm-quiesce")
+    assert f"--no-reload disable {UNITS}" in rpm("-e", "psm-quiesce")
     assert rank.free() and not Path("/usr/bin/psm-quiesce").exists()
     subprocess.run([HOOKS / "slurm-prolog"], check=True)

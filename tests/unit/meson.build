@@ -21,6 +21,7 @@ foreach name, deps : {
     compile_args: ['-UPSMQ_CONFIG_FILE', '-DPSMQ_CONFIG_FILE="installed.conf"',
                    '-DSHIPPED_CONF="@0@"'.format(meson.project_source_root() / 'conf')])],
   'shares': [control],
+  'slurm-plan': [slurm_plan],
   'text': [common],
   'timespan': [common],
 }

@@ -27,7 +27,7 @@ SlurmdSpoolDir=/var/lib/slurmd
 SlurmctldPidFile=/run/slurmctld.pid
 SlurmdPidFile=/run/slurmd.pid
 SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0,sched_interval=2
+SchedulerParameters=batch_sched_delay=0,sched_interval=2,bf_interval=2
 ProctrackType=proctrack/cgroup
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
@@ -99,8 +99,9 @@ class Job:
 
     def field(self, name: str) -> str:
         """One of squeue's --Format fields."""
-        line = ["squeue", "-h", "-t", "all", "-j", self.name, "-O", f"{name}:0"]
-        return run(*line).stdout.removesuffix("\n")
+        line = ["squeue", "-h", "-t", "all", "-j", self.name, "-O", f"JobArrayID:0\1,{name}:0\2"]
+        rows = (row.partition("\1") for row in run(*line).stdout.split("\2\n"))
+        return next((value for job, _, value in rows if job == self.name), "")
 
     def output(self) -> str:
         return self.file.read_text(errors="replace") if self.file.exists() else ""
@@ -111,7 +112,7 @@ class Job:
 
     def await_end(self, seconds: float = 4 * PATIENCE) -> str:
         """Returns the state in which it ended."""
-        unfinished = ("PENDING", "RUNNING", "COMPLETING")
+        unfinished = ("", "PENDING", "RUNNING", "COMPLETING")
         poll(lambda: self.field("State") not in unfinished, f"job {self.name} to end", seconds)
         return self.field("State")
 
@@ -124,6 +125,7 @@ class Cluster:
         topology: str = "",
         accounting: bool = False,
         adapter: Callable[[Node], None] = services.add_adapter,
+        before_nodes: Callable[[], object] = lambda: None,
     ) -> None:
         """settings is the text of psm-quiesce.conf. The other texts add to Slurm's files."""
         assert FREEZER.exists(), "this machine has no cgroup v1 freezer mounted"
@@ -147,6 +149,7 @@ class Cluster:
             services.start_database(self.head)
             poll(lambda: run("sacctmgr", "list", "cluster", check=False).returncode == 0, "slurmdbd")
         self.start_controller()
+        before_nodes()
 
         self.nodes = self.n1, self.n2, self.n3 = [Host(name) for name in names]
         for host in self.nodes:

@@ -55,7 +55,6 @@ def start_database(node: Node) -> None:
 
 
 def start_watch(node: Node) -> None:
-    Path("/var/lib/psm-quiesce-slurm").mkdir(exist_ok=True)
     start(node, "watch", *UNPRIVILEGED, BIN / "psm-quiesce-slurm", "watch")
 
 
