@@ -13,6 +13,8 @@
  * later still. So where the opener is not named, glances follow after these many milliseconds.
  */
 static const unsigned follow_up_msec[] = { 5, 20, 50, 200, 750, 2000, 4000, 16000 };
+/* By this one, a second after the open, a known rank has the marks of any further library. */
+#define MARKS_FOLLOW_UP 5
 
 #define NEWEST_TRIED 16
 #define VIGILANCE_USEC (500 * USEC_PER_MSEC)
@@ -31,6 +33,8 @@ static int on_follow_up_timer(sd_event_source *source, uint64_t usec, void *data
 {
 	struct discover *d = data;
 
+	if (d->follow_ups == MARKS_FOLLOW_UP)
+		tracker_unsettle(d->tracker);
 	search_ask(d->search, SEARCH_KIND_GLANCE);
 	if (d->follow_ups < ARRAY_SIZE(follow_up_msec))
 		timer_within(source, follow_up_msec[d->follow_ups++] * USEC_PER_MSEC);
@@ -68,7 +72,6 @@ static void on_opener(void *data, pid_t pid, bool opened)
 			search_ask(d->search, SEARCH_KIND_GLANCE);
 	} else if (opened) {
 		try_newest(d);
-		tracker_unsettle(d->tracker);
 		d->follow_ups = 0;
 		timer_within(d->follow_up_timer, 0);
 	} else {

@@ -392,7 +392,7 @@ static bool parse_pbs_id(const char *text, struct pbs_id *id)
 	id->server = whole(text);
 	id->index = take_until(&id->server, '.');
 	id->number = take_until(&id->index, '[');
-	return made_of(id->number, DIGITS) &&
+	return made_of(id->number, DIGITS) && !strpbrk(text, ", ") &&
 	       (id->index.length == 0 ||
 		(take_suffix(&id->index, "]") && made_of(id->index, DIGITS)));
 }

@@ -72,7 +72,7 @@ static int read_mappings(const struct memory_query *q, struct memory_facts *fact
 
 		if (!path)
 			continue;
-		path[strcspn(path, "\n")] = '\0';
+		*(strstr(path, " (deleted)\n") ?: strchrnul(path, '\n')) = '\0';
 		add_mapping(path, q->rules, facts);
 	}
 	return ferror(maps) ? proc_errno() : 0;

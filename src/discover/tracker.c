@@ -265,7 +265,8 @@ static void start_task(struct tracker *t, struct tracked *e, uint64_t asked_usec
 		recheck_within(t, e, RETRY_USEC);
 		return;
 	}
-	e->notes.settled &= !e->reopened;
+	/* A process that has PSM2's marks may be opening the device again, for OPX. */
+	e->notes.settled &= !e->reopened && !(e->opening && e->rechecks <= SHORT_RECHECKS);
 	e->reopened = false;
 	*e->task = (struct task){
 		.work = { .run = run_task, .done = end_task, .stuck = on_stuck, .bulk = bulk },

@@ -45,10 +45,10 @@ def hang(server: Process) -> None:
 
 class Blocked:
     """A process whose /proc/PID/stat blocks, as it does on many kernels while an exec waits for
-    storage. A FIFO is mounted over the file."""
+    storage, or whose maps do, as while it waits for a page. A FIFO is mounted over the file."""
 
-    def __init__(self, process: Process) -> None:
-        self.file, self.fifo = Path(f"/proc/{process.pid}/stat"), SCRATCH / f"stat-{process.pid}"
+    def __init__(self, process: Process, name: str = "stat") -> None:
+        self.file, self.fifo = Path(f"/proc/{process.pid}/{name}"), SCRATCH / f"fifo-{process.pid}"
         self.text = self.file.read_bytes()
         os.mkfifo(self.fifo)
         subprocess.run(["mount", "--bind", self.fifo, self.file], check=True)
@@ -106,6 +106,45 @@ def test_ranks_whose_proc_blocks_delay_none(node: Node, hfi: Device, kernel: lis
     assert len(node.processes()) == 9
     hfi.up()
     await_resume(*stuck, parent, child, newcomer)
+
+
+@pytest.mark.parametrize("file", ["maps", "environ"])
+def test_rank_whose_memory_blocks_is_protected_as_opx(node: Node, hfi: Device, file: str) -> None:
+    rank = node.rank(known=False)
+    blocked = Blocked(rank, file)
+    node.start()
+    assert node.processes()[rank.pid]["library"] == "OPX"
+    node.ask("hold", "--for", "1min")
+    assert rank.stopped()
+    blocked.release()
+    until(lambda: node.processes()[rank.pid]["library"] == "PSM2")
+    assert rank.stopped()
+
+
+def test_one_users_blocked_memory_ties_up_few_threads(node: Node, hfi: Device) -> None:
+    stuck = [node.rank(known=False, user=2001) for _ in range(80)]
+    for rank in stuck:
+        Blocked(rank, "environ")
+    other = node.rank(known=False, user=2000)
+    daemon = node.start()
+    listed = node.processes()
+    assert all(listed[rank.pid]["rank"] for rank in stuck)
+    assert listed[other.pid]["library"] == "PSM2"
+    assert len(daemon.threads()) < 64
+
+
+def test_search_names_the_process_that_it_gave_up_on(node: Node, hfi: Device) -> None:
+    stuck, other = node.rank(known=False, user=2000), node.rank(known=False)
+    blocked = Blocked(stuck)
+    node.start()
+    listed = node.processes()[stuck.pid]
+    assert (listed["rank"], listed["uid"], listed["name"]) == (False, 2000, "rank")
+    assert "hangs" in listed["reason"]
+    hold = node.tool("hold", "--for", "1min")
+    assert hold.returncode == 1 and str(stuck.pid) in hold.stdout + hold.stderr
+    assert other.stopped()
+    blocked.release()
+    await_stop(stuck)
 
 
 @pytest.mark.parametrize("successor", ["daemon", "resume-all"])

@@ -107,8 +107,60 @@ def test_rail_that_shows_after_its_open_was_announced_is_found(node: Node) -> No
     node.start()
     ranks = [Puppet(node) for _ in range(3)]  # in case the load makes one later than any recheck
     for rank in ranks:
-        rank.do(f"open_node('/dev/hfi1_0'), __import__('time').sleep(0.02), open_node({copy!r})")
+        rank.do(f"open_node('/dev/hfi1_0'), time.sleep(0.02), open_node({copy!r})")
     until(second.is_open)
+
+
+def test_search_sees_what_a_known_rank_has_done_unannounced(node: Node, kernel: list[Path]) -> None:
+    """A search trusts nothing that it remembers of a rank's descriptors."""
+    devices = [add_hfi(node, 0), add_hfi(node, 1)]
+    copies = [make_node(f"{SCRATCH}/hfi1_{n}", os.stat(devices[n].node).st_rdev) for n in (0, 1)]
+    node.start(under=kernel)
+    rank = Puppet(node)
+    first = rank.open(copies[0])
+    assert node.processes()[rank.pid]["ports"] == ["hfi1_0:1"]
+    second = rank.open(copies[1])
+    assert node.processes()[rank.pid]["ports"] == ["hfi1_0:1", "hfi1_1:1"]
+    rank.do(f"os.dup2({second}, {first})")
+    assert node.processes()[rank.pid]["ports"] == ["hfi1_1:1"]
+    rank.do(f"os.dup2(1, {first}), os.dup2(1, {second})")
+    assert rank.pid not in node.processes()
+
+
+def test_old_process_that_opens_the_device_is_found(
+    node: Node, hfi: Device, kernel: list[Path]
+) -> None:
+    old = Puppet(node)
+    for _ in range(40):
+        node.spawn("sleep", "infinity")
+    node.start(under=kernel)
+    old.open()
+    node.knows(old)
+
+
+def test_forked_child_that_execs_is_forgotten(node: Node, hfi: Device, kernel: list[Path]) -> None:
+    """Its close is not announced, as its parent has the file open still."""
+    node.start(under=kernel)
+    parent = puppet_rank(node)
+    run = "time.sleep(0.1), os.execv('/run/bin/rank', ['rank'])"
+    child = Process(parent.do(f"os.fork() or ({run})"))
+    node.settle()
+    until(lambda: child.status("Name") == "rank")
+    node.forgets(child)
+
+
+@pytest.mark.parametrize("cause", ["hold", "outage"])
+def test_containers_new_rank_joins(node: Node, hfi: Device, kernel: list[Path], cause: str) -> None:
+    copy = make_node(f"{SCRATCH}/hfi1_0", os.stat(hfi.node).st_rdev)
+    node.start(under=kernel)
+    rank = Puppet(node)
+    if cause == "hold":
+        node.ask("hold", "--for", "10min")
+    else:
+        hfi.down()
+    node.settle()
+    rank.tell(f"open_node({copy!r})")
+    await_stop(rank)
 
 
 def test_port_that_was_never_cabled_stops_nobody(node: Node) -> None:

@@ -1,10 +1,12 @@
-"""Processes that have a node open and are left alone, each with a reason that ps shows."""
+"""Processes that have a device file open and are left alone, each with a reason that ps shows."""
 
 import os
 import shlex
 import shutil
 import signal
+import subprocess
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -58,7 +60,10 @@ def test_listed_cgroup(node: Node, hfi: Device, cgroups: Path) -> None:
 @pytest.mark.parametrize(
     "user, cgroup",
     [
-        (1000, "system.slice/pbs.service"),
+        (1000, "system.slice/custom.service"),
+        (650, "system.slice/pbs.service"),
+        (512, "system.slice/slurmd.service"),
+        (512, "system.slice/sshd.service"),
         (0, "system.slice/slurmstepd.scope/job_7/step_0/user/task_0"),
         (0, "user.slice/user-0.slice/session-1.scope"),
     ],
@@ -67,6 +72,38 @@ def test_system_service(node: Node, hfi: Device, cgroups: Path, user: int, cgrou
     node.start()
     process = node.rank(user=999, cgroup="system.slice/daos.service", known=False)
     check_exempt(node, hfi, process, "system service", node.rank(user=user, cgroup=cgroup))
+
+
+def test_low_uid_with_a_jobs_environment_is_no_service(
+    node: Node, hfi: Device, cgroups: Path
+) -> None:
+    node.start()
+    place: dict[str, Any] = {"user": 650, "cgroup": "system.slice/batch.service"}
+    process = node.rank(known=False, env={}, **place)
+    check_exempt(node, hfi, process, "system service", node.rank(env={"PBS_JOBID": "1.a"}, **place))
+
+
+@pytest.mark.parametrize(
+    "text", ["UID_MIN\t\t\t  500\n", "# UID_MIN 1\r\n UID_MIN 100\r\nSYS_UID_MAX 499"]
+)
+def test_login_defs_says_where_the_users_begin(
+    node: Node, hfi: Device, cgroups: Path, text: str
+) -> None:
+    (SCRATCH / "login.defs").write_text(text)
+    subprocess.run(["mount", "--bind", SCRATCH / "login.defs", "/etc/login.defs"], check=True)
+    node.mounts.append(Path("/etc/login.defs"))
+    node.start()
+    service = "system.slice/batch.service"
+    process = node.rank(user=499, cgroup=service, known=False)
+    check_exempt(node, hfi, process, "system service", node.rank(user=500, cgroup=service))
+
+
+def test_child_of_a_fish_script(node: Node, hfi: Device) -> None:
+    node.start()
+    script = f"{BIN}/rank {hfi.node}; echo the script went on"
+    fish = node.spawn("fish", "--no-config", "-c", script, env=os.environ | {"HOME": str(SCRATCH)})
+    check_exempt(node, hfi, rank_below(node, fish), "under fish", node.rank())
+    assert "went on" not in fish.output()
 
 
 @pytest.mark.parametrize("job", ["{}", "sleep 1000 | {}"])

@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -119,3 +120,37 @@ def test_process_that_is_costly_to_inspect_is_still_followed(node: Node, hfi: De
         node.knows(rank)
         rank.do(f"os.close({fd})")
         node.forgets(rank)
+
+
+def with_many_files(node: Node, path: str) -> list[Process]:
+    """So many, and with path opened last, that a search of them is slow."""
+    parent = Puppet(node, "prlimit", "--nofile=20000", "setpriv", "--reuid=2001")
+    parent.do("len([os.dup(1) for _ in range(10000)])")
+    parent.open(path)
+    return [parent, *(Process(pid) for pid in parent.do("[fork() for _ in range(47)]"))]
+
+
+def test_slow_search_is_waited_for(node: Node, hfi: Device) -> None:
+    ranks = with_many_files(node, hfi.node)
+    daemon = node.start(under=["taskset", "-c", str(min(os.sched_getaffinity(0)))])
+    assert f"{len(ranks)} ranks known" in daemon.output()
+
+
+def test_slow_search_starts_no_threads_and_has_no_priority(node: Node, hfi: Device) -> None:
+    daemon = node.start()
+    threads = {thread.pid for thread in daemon.threads()}
+    with_many_files(node, "/dev/null")
+
+    def share_at_high_priority() -> float:
+        used = {
+            pid: int(Path(f"/proc/{daemon.pid}/task/{pid}/schedstat").read_text().split()[0])
+            for pid in threads
+        }
+        urgent = [pid for pid in threads if os.getpriority(os.PRIO_PROCESS, pid) < 0]
+        return sum(used[pid] for pid in urgent) / sum(used.values())
+
+    ps = node.spawn(BIN / "psm-quiesce", "ps", user=2001)
+    while not ps.ended():
+        assert {thread.pid for thread in daemon.threads()} == threads
+        time.sleep(0.01)
+    assert share_at_high_priority() < 0.25

@@ -13,6 +13,7 @@ foreach name, deps : {
   'ledger': [ranks],
   'metrics': [records_rig],
   'libfabric': [core_rig, discover],
+  'marks': [common, declare_dependency(sources: files('../../src/discover/marks.c'))],
   'portname': [common],
   'proctext': [common],
   # The loader is built again, to find its installed file in the test's working directory.

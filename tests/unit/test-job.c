@@ -185,6 +185,87 @@ static void a_path_exempts_its_subtree_and_a_name_any_component(void **state)
 	assert_false(listed(MANAGER(1000) "/system.slice\n", "/system.slice"));
 }
 
+static void lsf_jobs_are_found(void **state)
+{
+	assert_job("4:cpuset:/lsf/hpc/job.8812.4471.1700000000\n", "8812");
+	assert_job("0::/lsf/hpc/job.8812[3].4471.1700000000/task\n", "8812[3]");
+	assert_job("0::/lsf/job.8812.4471.1700000000\n", "");
+	assert_job("0::/lsf/hpc/job.x\n", "");
+	assert_job(MANAGER(1000) "/lsf/hpc/job.8812.1.1\n", "");
+}
+
+static void the_environment_counts_in_its_schedulers_service(void **state)
+{
+	static const char text[] = "SLURM_JOB_ID=62\0LSB_JOBID=7\0LSB_BATCH_JID=7[2]\0JOB_ID=\033";
+	static const char *const rows[][2] = {
+		{ "0::/system.slice/slurmd.service\n", "62" },
+		{ "0::/system.slice/lsfd.service\n", "7[2]" },
+		{ "0::/system.slice/sgeexecd.service\n", "\\x1b" },
+		{ "0::/system.slice/pbs.service\n", "" },
+		{ "0::/system.slice/sshd.service\n", "" },
+		{ MANAGER(1000) "/app.slice/slurmd.service\n", "" },
+	};
+	const struct environment env = { text, sizeof(text) - 1 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		char id[JOB_ID_SIZE] = "";
+
+		job_from_environment(rows[i][0], strlen(rows[i][0]), &env, id);
+		assert_string_equal(id, rows[i][1]);
+	}
+}
+
+static void a_steps_title_names_its_job(void **state)
+{
+	char id[JOB_ID_SIZE];
+
+	assert_true(job_from_step_title("slurmstepd: [6230.batch stepmgr]", id));
+	assert_string_equal(id, "6230");
+	assert_false(job_from_step_title("slurmstepd: [6230:namespace]", id));
+	assert_false(job_from_step_title("/usr/sbin/slurmstepd", id));
+}
+
+static void every_spelling_of_an_id_names_one_job(void **state)
+{
+	static const char *const same[][2] = {
+		{ "77", "77" },
+		{ "fPY66riwfnP", "fPY66riwfnP" },
+		{ "4182.headnode", "4182.1" },
+		{ "4182", "4182.1" },
+		{ "4182.1", "4182.1" },
+		{ "4182.headnode", "4182" },
+		{ "4182", "4182.headnode" },
+		{ "4182.head", "4182.head.example.org" },
+		{ "4182.head.example.org", "4182.head" },
+		{ "4182[0].head", "4182.1" },
+		{ "4182[7].head", "4182.8" },
+		{ "4182[7]", "4182[7].head" },
+	};
+	static const char *const different[][2] = {
+		{ "", "" },
+		{ "418", "4182.1" },
+		{ "41820.head", "4182.1" },
+		{ "4182.head", "4182.header" },
+		{ "4182.head", "4182.2" },
+		{ "4182[7].head", "4182.7" },
+		{ "4182[].head", "4182.2" },
+		{ "4182[].head", "4182.1" },
+		{ "4182", "4182[7].head" },
+		{ "4182.0", "4182" },
+		{ "4182.2", "4182.1" },
+		{ "4182,4183", "4182" },
+		{ "4182_1", "4182" },
+		{ "4182.head,4183.head", "4182.1" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(same); i++)
+		if (!job_id_matches(same[i][0], same[i][1]))
+			fail_msg("%s is %s", same[i][0], same[i][1]);
+	for (size_t i = 0; i < ARRAY_SIZE(different); i++)
+		if (job_id_matches(different[i][0], different[i][1]))
+			fail_msg("%s is not %s", different[i][0], different[i][1]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -198,6 +279,10 @@ int main(void)
 		cmocka_unit_test(nothing_past_the_length_is_read),
 		cmocka_unit_test(only_the_system_manager_makes_services),
 		cmocka_unit_test(a_path_exempts_its_subtree_and_a_name_any_component),
+		cmocka_unit_test(lsf_jobs_are_found),
+		cmocka_unit_test(the_environment_counts_in_its_schedulers_service),
+		cmocka_unit_test(a_steps_title_names_its_job),
+		cmocka_unit_test(every_spelling_of_an_id_names_one_job),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

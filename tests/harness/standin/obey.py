@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import time  # noqa: F401 (for the lines of input)
 from typing import NoReturn
 
 kept: list[object] = []
