@@ -37,20 +37,28 @@ struct search {
 	unsigned ranks_before, undecided;
 };
 
+/* In the order in which they go when several are due. */
+static const enum search_kind kinds[] = { SEARCH_KIND_PROMPT, SEARCH_KIND_LAZY,
+					  SEARCH_KIND_OPENER_GLANCE, SEARCH_KIND_GLANCE };
+
+static bool is_glance(enum search_kind kind)
+{
+	return kind == SEARCH_KIND_OPENER_GLANCE || kind == SEARCH_KIND_GLANCE;
+}
+
 static uint64_t due_usec(const struct search *s, enum search_kind kind)
 {
 	return s->wanted[kind] ? s->allowed_usec[kind] : USEC_NEVER;
 }
 
-static uint64_t full_search_due_usec(const struct search *s)
-{
-	return MIN(due_usec(s, SEARCH_KIND_PROMPT), due_usec(s, SEARCH_KIND_LAZY));
-}
-
 static void set_timer(struct search *s)
 {
+	uint64_t next_usec = USEC_NEVER;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		next_usec = MIN(next_usec, due_usec(s, kinds[i]));
 	if (s->stage == IDLE)
-		timer_set(s->timer, MIN(full_search_due_usec(s), due_usec(s, SEARCH_KIND_GLANCE)));
+		timer_set(s->timer, next_usec);
 }
 
 /* Each lazy search pays for itself ten times over before the next of its kind. */
@@ -77,7 +85,7 @@ static void finish(struct search *s)
 	s->stage = IDLE;
 	charge(s);
 	set_timer(s);
-	if (s->kind == SEARCH_KIND_GLANCE)
+	if (is_glance(s->kind))
 		return;
 	tracker_foreach(s->tracker, count_undecided, s);
 	s->last = (struct search_result){ s->started,
@@ -96,7 +104,7 @@ static bool is_unchanged(const struct search *s, const struct census_entry *now)
 
 static void visit(struct search *s, struct census_entry *entry)
 {
-	if (s->kind == SEARCH_KIND_GLANCE && is_unchanged(s, entry))
+	if (is_glance(s->kind) && is_unchanged(s, entry))
 		return;
 	if (!tracker_visit(s->tracker, entry->pid, s->began_usec)) {
 		entry->cpu_nsec = 0;
@@ -113,8 +121,8 @@ static void visit_if_passed_over(void *data, const struct process *p)
 	struct search *s = data;
 	const struct census_entry *entry = census_find(&s->census, p->pid);
 
-	if (!entry || (s->kind == SEARCH_KIND_GLANCE &&
-		       verdict_is_unprotected(p->findings.verdict) && is_unchanged(s, entry)))
+	if (!entry || (is_glance(s->kind) && verdict_is_unprotected(p->findings.verdict) &&
+		       is_unchanged(s, entry)))
 		tracker_visit(s->tracker, p->pid, s->began_usec);
 }
 
@@ -159,7 +167,7 @@ static void end_listing(struct work *work)
 			  "Cannot search /proc for ranks; trying again in a second");
 		free(s->census.entries);
 		s->stage = IDLE;
-		s->started -= s->kind != SEARCH_KIND_GLANCE;
+		s->started -= !is_glance(s->kind);
 		s->wanted[s->kind] = true;
 		s->allowed_usec[s->kind] = clock_now_usec() + USEC_PER_SEC;
 		set_timer(s);
@@ -172,18 +180,13 @@ static void end_listing(struct work *work)
 static void begin(struct search *s)
 {
 	s->began_usec = clock_now_usec();
-	if (due_usec(s, SEARCH_KIND_PROMPT) <= s->began_usec)
-		s->kind = SEARCH_KIND_PROMPT;
-	else if (due_usec(s, SEARCH_KIND_LAZY) <= s->began_usec)
-		s->kind = SEARCH_KIND_LAZY;
-	else
-		s->kind = SEARCH_KIND_GLANCE;
-
-	s->wanted[SEARCH_KIND_GLANCE] = false;
-	if (s->kind != SEARCH_KIND_GLANCE) {
-		s->wanted[SEARCH_KIND_PROMPT] = s->wanted[SEARCH_KIND_LAZY] = false;
-		s->started++;
-	}
+	for (size_t i = ARRAY_SIZE(kinds); i-- > 0;)
+		if (due_usec(s, kinds[i]) <= s->began_usec)
+			s->kind = kinds[i];
+	/* It serves every wish for as much as it does. */
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		s->wanted[kinds[i]] &= is_glance(s->kind) && !is_glance(kinds[i]);
+	s->started += !is_glance(s->kind);
 	s->stage = LISTING;
 	s->visited = s->undecided = 0;
 	s->ranks_before = tracker_ranks_found(s->tracker);

@@ -9,9 +9,11 @@ enum search_kind {
 	SEARCH_KIND_PROMPT,
 	SEARCH_KIND_LAZY, /* takes a tenth of the time at most */
 	/*
-	 * Lazy too, and passes over the processes that have not run since the last search. The
-	 * kernel counts a running process's time only at its ticks, so a glance can be a tick late.
+	 * Glances pass over the processes that have not run since the last search. The kernel
+	 * counts a running process's time only at its ticks, so they can be a tick late. Each kind
+	 * has its own tenth of the time, so that routine ones do not delay the one for a new rank.
 	 */
+	SEARCH_KIND_OPENER_GLANCE,
 	SEARCH_KIND_GLANCE,
 	SEARCH_KIND_COUNT,
 };

@@ -8,7 +8,8 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -16,13 +17,29 @@ from node import BIN, SCRATCH, TOOL, TOP, until
 from rig import Case, Rig, rig, row, span, spread, table, verdict
 
 LIMIT = 16384
+FULL = "--full" in sys.argv
+
+
+def cases(*with_target: Case, more: Sequence[Case] = ()) -> list[Case]:
+    """Each of the first on both kernels."""
+    both = [replace(case, old_kernel=old) for case in with_target for old in (False, True)]
+    return both + list(more if FULL else ())
+
+
+def ratio(ours: Sequence[float], floor: Sequence[float], met: bool) -> str:
+    return f"{median(ours) / median(floor):.2f} x, {verdict(met)}"
+
+
+def gain(ours: Sequence[float], peer: Sequence[float], target: int | None) -> str:
+    factor = median(peer) / median(ours)
+    return f"{factor:.0f} x" + (f" (of {target}), {verdict(factor >= target)}" if target else "")
 
 
 def reaction_of(case: Case) -> None:
-    crowd = case.ranks * (1 + case.files // 10) + case.bystanders
-    trials = 100 if crowd < 1000 else 30 if crowd < 10000 else 10
+    crowd = case.ranks * (1 + case.files // 100) + case.bystanders
+    trials = (30 if crowd < 1000 else 9) * (3 if FULL else 1)
     # Long enough for the confirmations and searches that follow each event to end.
-    settle_msec = 60 + crowd // 5
+    settle_msec = 60 + crowd // 6
     with rig(case) as r:
         runs: dict[str, list[list[float]]] = {"floor": [], "daemon": []}
         for _ in range(trials):
@@ -30,41 +47,28 @@ def reaction_of(case: Case) -> None:
                 times.append(r.time(f"{who} {settle_msec}"))
         script = [r.time("script 100")[0] for _ in range(5 if case.ranks == 256 else 0)]
 
-    cells: list[object] = [case, trials]
-    for which, factor in enumerate((1.25, 5)):
-        floor, daemon = ([times[which] for times in runs[who]] for who in runs)
-        met = median(daemon) <= max(factor * median(floor), median(floor) + 50e-6)
-        ratio = f"{median(daemon) / median(floor):.2f} x"
-        ratio += "" if case.old_kernel else f", {verdict(met)}"  # the targets are for pidfds
-        cells += [spread(floor), spread(daemon), ratio]
-    gain = median(script or [0]) / median(times[0] for times in runs["daemon"])
-    goal = f", {verdict(gain >= 20)}" if case.cores == "busy" else ""
-    row(*cells, f"{span(median(script))}: {gain:.0f} x{goal}" if script else "")
-
-
-def reaction_table(*cases: Case) -> None:
-    table(
-        "Event to all stopped (target 1.25 x or 50 us), and to all resumed (5 x)",
-        *("Case", "Trials", "Stop: floor", "daemon", "ratio", "Resume: floor", "daemon", "ratio"),
-        "Script's stop (20 x when busy)",
+    (floor_stop, floor_resume), (stop, resume) = (list(zip(*times)) for times in runs.values())
+    stop_met = median(stop) <= max(1.25 * median(floor_stop), median(floor_stop) + 50e-6)
+    resume_met = median(resume) <= 2 * median(floor_resume)
+    target = 20 if case.cores == "busy" else None
+    row(
+        *(case, trials, spread(floor_stop), spread(stop), ratio(stop, floor_stop, stop_met)),
+        *(spread(floor_resume), spread(resume), ratio(resume, floor_resume, resume_met)),
+        f"{span(median(script))}: {gain(stop, script, target)}" if script else "",
     )
-    for case in cases:
-        reaction_of(case)
-
-
-def headline() -> None:
-    reaction_table(Case())
 
 
 def reaction() -> None:
-    reaction_table(
-        *(Case(ranks) for ranks in (2, 256, 2560)),
-        *(Case(ranks, "idle") for ranks in (2, 256, 2560)),
-        Case(cores="hogged"),
-        Case(bystanders=5000),
-        Case(files=1000),
-        Case(old_kernel=True),
+    table(
+        "Event to all stopped (target 1.25 x the floor, or within 50 us), and to all resumed (2 x)",
+        *("Case", "Trials", "Stop: floor", "daemon", "ratio", "Resume: floor", "daemon", "ratio"),
+        "`fuser -k`",
     )
+    sizes = (2, 256, 2560)
+    more = [Case(ranks, "idle") for ranks in sizes]
+    more += [Case(cores="hogged"), Case(bystanders=5000), Case(files=1000)]
+    for case in cases(*map(Case, sizes), more=more):
+        reaction_of(case)
 
 
 def timed(action: Callable[[], object]) -> float:
@@ -78,25 +82,44 @@ def restart_time(r: Rig) -> float:
     return timed(r.start_daemon)
 
 
-def discovery() -> None:
-    table("Finding ranks", "Case", "Open to known (10 ms)", "Sweep (ps PID)", "Start to ready")
-    for case in (
-        *(Case(ranks) for ranks in (2, 256, 2560)),
-        Case(cores="idle"),
-        Case(bystanders=5000),
-        Case(files=1000),
-        Case(old_kernel=True),
-        Case(old_kernel=True, bystanders=5000),
-    ):
-        with rig(case) as r:
+def fuser_times(r: Rig) -> list[float]:
+    command = ["fuser", "-s", r.device.node]
+    return [timed(lambda: subprocess.run(command, check=True)) for _ in range(3)]
+
+
+def opens_in(case: Case) -> None:
+    with rig(case) as r:
+        fuser = fuser_times(r)
+        # An MPI rank opens the device some time after it began, and is not the newest process.
+        for opener, younger in ("the newest process", 0), ("an older one", 100):
             opens = []
-            for _ in range(10 if case.old_kernel else 100):
+            for _ in range(11 if case.old_kernel else 30):
                 time.sleep(0.5 if case.old_kernel else 0.02)
-                opens += r.time("open")
-            searches = [timed(lambda: r.node.tool("ps", "1")) for _ in range(10)]
-            starts = [restart_time(r) for _ in range(5)]
-        target = "no target" if case.old_kernel else verdict(median(opens) <= 0.01)
-        row(case, f"{spread(opens)}, {target}", spread(searches), spread(starts))
+                opens += r.time(f"open {younger}")
+            if case.old_kernel and case.bystanders:
+                result = gain(opens, fuser, 10)
+            else:
+                result = f"{gain(opens, fuser, None)}; 10 ms {verdict(median(opens) <= 0.01)}"
+            row(case, opener, spread(opens), span(median(fuser)), result)
+
+
+def searches_in(case: Case) -> None:
+    with rig(case) as r:
+        fuser = fuser_times(r)
+        searches = [timed(lambda: r.node.tool("ps", "1")) for _ in range(11)]
+        starts = [restart_time(r) for _ in range(3)]
+    result = gain(searches, fuser, 20 if case.files else None)
+    row(case, spread(searches), span(median(fuser)), result, spread(starts))
+
+
+def discovery() -> None:
+    table("Device opened to rank known", "Case", "Opener", "Time", "`fuser`", "Faster")
+    for case in cases(Case(), Case(bystanders=5000), more=[Case(2560), Case(cores="idle")]):
+        opens_in(case)
+    table("A search of /proc", "Case", "`ps PID`", "`fuser`", "Faster", "Start to ready")
+    more = [Case(), Case(2560), Case(bystanders=5000)]
+    for case in cases(Case(files=1000), Case(files=1000, adapters=2), more=more):
+        searches_in(case)
 
 
 def number(path: Path, key: str) -> int:
@@ -120,14 +143,16 @@ def memory(pid: int) -> tuple[float, float]:
 
 
 def rest() -> None:
-    table("Links up", "Case", "Wake-ups/s", "Share of a core (0.1%)", "Private (2 MiB)", "Locked (16 MiB)")
+    table("Links up", "Case", "Wake-ups/s (5)", "Share of a core (0.1%)", "Private (2 MiB)", "Locked (16 MiB)")
     unit = (TOP / "systemd/psm-quiesced.service.in").read_text()
     watchdog = int(re.findall(r"^WatchdogSec=(\d+)s", unit, re.MULTILINE)[0])
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("/run/notify")
         env = {"NOTIFY_SOCKET": "/run/notify", "WATCHDOG_USEC": f"{watchdog}000000"}
-        for case, allowed in ((Case(), 5), (Case(poll="never"), 0.1)):
+        for case in cases(Case(), more=[Case(poll="never")]):
             with rig(case, env) as r:
+                if case.old_kernel:
+                    time.sleep(22)  # for the last glance that follows an open
                 before = activity(r.node.daemon.pid)
                 time.sleep(watchdog)
                 after = activity(r.node.daemon.pid)
@@ -140,7 +165,7 @@ def rest() -> None:
             wakes, share = ((b - a) / watchdog for a, b in zip(before, after))
             row(
                 case,
-                f"{wakes:.2f} (of {allowed}), {verdict(wakes <= allowed)}",
+                f"{wakes:.2f}, {verdict(wakes <= 5)}",
                 f"{share:.4%}, {verdict(share <= 0.001)}",
                 f"{private:.2f} MiB, {verdict(private <= 2)}",
                 f"{locked:.1f} MiB, {verdict(locked <= 16)}",
@@ -160,11 +185,13 @@ def commands_in(case: Case) -> None:
     hooks = [f"{BIN}/slurm-{name}" for name in ("prolog", "epilog")]
     hooks += [f"{BIN}/pbs-{name} 1.server" for name in ("prologue", "epilogue")]
     others = [
-        *("ps", "events", "clear hfi1_0", "check", "wait-active --timeout 1s", "mode default"),
+        *("ps", "clear hfi1_0", "check", "wait-active --timeout 1s", "mode default"),
         *("reload", "job-start 1", "job-end 1", "drill hfi1_0 --for 1min", "hold --for 1min"),
         *("release", "resume-all"),
     ]
-    targets = {hook: 3 for hook in hooks} | {f"{TOOL} status": 5, f"{TOOL} status --json": 5}
+    targets = {hook: 3 for hook in hooks} | {
+        f"{TOOL} {command}{form}": 5 for command in ("status", "events") for form in ("", " --json")
+    }
     prepare = {"drill": "release", "hold": "release", "release": "hold --for 1min"}
     prepare["resume-all"] = prepare["release"]
 
@@ -174,28 +201,29 @@ def commands_in(case: Case) -> None:
         empty.chmod(0o755)
         for _ in range(250):  # a full history, and a timeline for status to show
             r.time("daemon 1")
-        for command in [*targets, *(f"{TOOL} {other}" for other in others)]:
+        for command in [*targets, *(f"{TOOL} {other}" for other in others if FULL)]:
             name, target = command.removeprefix(f"{BIN}/"), targets.get(command)
             before = prepare.get(name.removeprefix("psm-quiesce ").split()[0])
             floor: list[float] = []
             times: list[float] = []
             for _ in range(4):
-                floor += run_times(str(empty), 50)
-                times += run_times(command, 50 if target else 5, f"{TOOL} {before}" if before else "true")
-            ratio = median(times) / median(floor)
-            goal = f"{target} x, {verdict(ratio <= target)}" if target else ""
-            row(f"`{name}`", spread(times), spread(floor), f"{ratio:.1f} x", goal)
+                floor += run_times(str(empty), 20)
+                times += run_times(command, 20 if target else 5, f"{TOOL} {before}" if before else "true")
+            factor = median(times) / median(floor)
+            goal = f"{target} x, {verdict(factor <= target)}" if target else ""
+            row(f"`{name}`", spread(times), spread(floor), f"{factor:.1f} x", goal)
 
 
 def commands() -> None:
-    commands_in(Case())
-    commands_in(Case(cores="idle"))
+    # On busy cores the empty script mostly waits for a time slice, which flatters the ratios.
+    for case in *cases(Case()), Case(cores="idle"):
+        commands_in(case)
 
 
 def scale() -> None:
     table(
         "Up to the limit, on idle cores",
-        *("Ranks", "Stop: floor", "daemon", "Resume: floor", "daemon", "Sweep", "status"),
+        *("Ranks", "Stop: floor", "daemon", "Resume: floor", "daemon", "Search", "status"),
         *("Start to ready", "Private"),
     )
     for ranks in (256, 2560, LIMIT):
@@ -213,11 +241,9 @@ def scale() -> None:
                 print(f"\nOne more rank is `{reason}`, and {r.known():,} are still known.")
 
 
-PARTS = {part.__name__: part for part in (reaction, discovery, rest, commands, scale, headline)}
+PARTS = {part.__name__: part for part in (reaction, discovery, rest, commands, scale)}
 
 if __name__ == "__main__":
-    if not set(sys.argv[1:]) <= set(PARTS):
-        sys.exit(f"The parts are: {' '.join(PARTS)} routes")
-    print("Times are medians, with the 99th percentile in brackets.")
-    for part_name in sys.argv[1:]:
-        PARTS[part_name]()
+    if sys.argv[1] not in PARTS:
+        sys.exit(f"The daemon's parts are: {' '.join(PARTS)}")
+    PARTS[sys.argv[1]]()

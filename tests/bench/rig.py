@@ -22,6 +22,7 @@ class Case:
     cores: Literal["busy", "idle", "hogged"] = "busy"
     bystanders: int = 0
     files: int = 0
+    adapters: int = 1  # the ranks use the first
     old_kernel: bool = False
     poll: str = "250ms"
 
@@ -29,6 +30,7 @@ class Case:
         parts = [f"{self.ranks:,} ranks", self.cores]
         parts += [f"{self.bystanders:,} bystanders"] * bool(self.bystanders)
         parts += [f"{self.files:,} files each"] * bool(self.files)
+        parts += [f"{self.adapters} adapters"] * (self.adapters > 1)
         parts += ["old kernel"] * self.old_kernel
         parts += [f"poll {self.poll}"] * (self.poll != "250ms")
         return ", ".join(parts)
@@ -38,6 +40,8 @@ class Rig:
     def __init__(self, node: Node, case: Case, env: dict[str, str]) -> None:
         self.node, self.case, self.env = node, case, env
         self.device = node.fabric.add()
+        for unit in range(1, case.adapters):
+            node.fabric.add(f"hfi1_{unit}", node=f"/dev/hfi1_{unit}")
         # With a long interval, the many short outages never add up to a run period.
         node.configure(f"[ports]\npoll_interval = {case.poll}", interval="1h")
         for _ in range(case.bystanders):

@@ -4,7 +4,8 @@
  * what it is asked for on standard input, and answers in microseconds.
  *
  *   daemon|floor|script SETTLE_MS   event to all stopped, and event to all resumed
- *   open                            a new process opening the node, to its entry in the ledger
+ *   open YOUNGER                    a process opening the device, to its entry in the ledger; so
+ *                                   many other processes come and go between its start and its open
  *
  * It is the ranks' parent, so the kernel tells it when each has really stopped or run again.
  */
@@ -25,7 +26,7 @@
 #include "harness/standin/verbs.h"
 #include "ranks/ledger.h"
 
-#define NODE "/dev/hfi1_0"
+#define DEVICE_FILE "/dev/hfi1_0"
 #define STATE "/sys/class/infiniband/hfi1_0/ports/1/state"
 #define SIGNALLER_PRIORITY 10 /* the daemon's */
 #define OWN_PRIORITY 5
@@ -54,7 +55,7 @@ static _Noreturn void be_rank(int files, int core)
 	close(STDIN_FILENO);
 	for (int i = 0; i < files; i++)
 		checked(open("/etc/passwd", O_RDONLY), "/etc/passwd");
-	checked(open(NODE, O_RDONLY), NODE);
+	checked(open(DEVICE_FILE, O_RDONLY), DEVICE_FILE);
 	if (core >= 0) {
 		CPU_SET(core, &cores);
 		sched_setaffinity(0, sizeof(cores), &cores);
@@ -81,7 +82,8 @@ static _Noreturn void be_floor(int fd)
 static _Noreturn void be_script(int fd)
 {
 	dup2(fd, STDIN_FILENO);
-	execlp("sh", "sh", "-c", "while read -r sig; do fuser -s -k -$sig " NODE "; done", NULL);
+	execlp("sh", "sh", "-c", "while read -r sig; do fuser -s -k -$sig " DEVICE_FILE "; done",
+	       NULL);
 	err(1, "sh");
 }
 
@@ -139,7 +141,18 @@ static bool in_ledger(const volatile struct ledger_file *ledger, pid_t pid)
 	return false;
 }
 
-static void time_open(void)
+static void come_and_go(unsigned processes)
+{
+	for (unsigned i = 0; i < processes; i++) {
+		pid_t pid = checked(fork(), "fork");
+
+		if (pid == 0)
+			_exit(0);
+		waitpid(pid, NULL, 0);
+	}
+}
+
+static void time_open(unsigned younger)
 {
 	AUTO_CLOSE int fd = checked(open(LEDGER_PATH, O_RDONLY), LEDGER_PATH);
 	struct ledger_file *ledger = mmap(NULL, sizeof(*ledger), PROT_READ, MAP_SHARED, fd, 0);
@@ -151,6 +164,7 @@ static void time_open(void)
 		err(1, "mmap");
 	pid = checked(fork(), "fork");
 	if (pid == 0) {
+		come_and_go(younger);
 		*opened_usec = clock_now_usec();
 		be_rank(0, -1);
 	}
@@ -187,17 +201,17 @@ int main(int argc, char **argv)
 	while (fgets(line, sizeof(line), stdin)) {
 		char *rest;
 		const char *who = strtok_r(line, " \n", &rest) ?: "";
-		unsigned settle_msec = (unsigned)strtoul(rest, NULL, 10);
+		unsigned number = (unsigned)strtoul(rest, NULL, 10);
 
 		if (strcmp(who, "daemon") == 0) {
 			AUTO_CLOSE int fd =
 				checked(open(STANDIN_EVENTS "/uverbs0", O_WRONLY), "events");
 
-			trial(who, fd, settle_msec);
+			trial(who, fd, number);
 		} else if (strcmp(who, "open") == 0) {
-			time_open();
+			time_open(number);
 		} else {
-			trial(who, strcmp(who, "floor") == 0 ? to_floor : to_script, settle_msec);
+			trial(who, strcmp(who, "floor") == 0 ? to_floor : to_script, number);
 		}
 		fflush(stdout);
 	}
