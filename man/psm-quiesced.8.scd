@@ -14,16 +14,72 @@ When a port leaves Active, *psm-quiesced* sends SIGSTOP to the ranks that use it
 for *run_interval* after each *interval*, so that their own timeouts still work, and resumes them
 when the port is Active again. One daemon runs on each node, as root and in the foreground.
 
-A _rank_ is a process that has _/dev/hfi1_N_, _/dev/ipathN_ or _/dev/ipath_ open, or that uses PSM3.
-Its job is read from its cgroup, for Slurm, PBS, Torque and Flux; one with no known job is protected
-all the same. Exempt are what the settings list, system services, processes under a shell's job
-control or leading a terminal's foreground, children of *su*, *sudo* and the like, and traced
-processes. *psm-quiesce ps* gives each verdict.
+A _rank_ is a process that uses the fabric through PSM, PSM2, PSM3 or OPX. RANKS AND JOBS below says
+how they are found, and which are left alone.
 
 A rank is written to the ledger before it is stopped. The daemon resumes its ranks when it exits,
 and a new one first resumes those in the ledger. A rank that someone else has stopped too is left
 for them to resume. Two stops that merge before delivery, or one that races the daemon's SIGCONT or
 its crash, cannot be told apart; the rank then runs.
+
+# RANKS AND JOBS
+
+*psm-quiesce ps* lists each process that has an RDMA device file open, with its library and its job,
+and says why any of them is not treated as a rank.
+
+## Libraries
+
+The daemon goes by the device files that a process has open and by the files that it has mapped.
+That a library is loaded proves little, since Open MPI and libfabric load several and use one.
+
+*PSM1*
+	The process has _/dev/ipath_ or _/dev/ipathN_ open.
+
+*PSM2*
+	It has _/dev/hfi1_N_ open, and either maps PSM2's shared memory or shows no sign of OPX.
+
+*OPX*
+	It maps OPX's shared memory, and has _/dev/hfi1_N_ or a uverbs file of the hfi2 driver open.
+	A process with _/dev/hfi1_N_ open also counts as OPX while it could be either, because OPX's
+	later stop saves a PSM2 job too. That is so when it has loaded libfabric or MPI and maps
+	neither library's memory, and when its mappings cannot be read.
+
+*PSM3*
+	It has a UD queue pair and maps PSM3's shared memory. Without that memory it counts if its
+	environment or its libraries show that the pair is PSM3's, and not that of UCX or ofi_rxd.
+
+*PSM_QUIESCE* and *FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC* are read from the environment that the rank
+was started with. For a libfabric in the system's library directories, _/etc/libfabric.conf_ counts
+too. OPX's variable is ignored if the name of libfabric's file shows a version before 2.1, as the
+library then ignores it too.
+
+## Jobs
+
+A rank's job is read from its cgroup under Slurm, PBS, Torque, LSF and Flux. Under Slurm without
+cgroups, it is the job of the *slurmstepd* above the rank.
+
+Failing that, a rank inside the scheduler's own service, such as _pbs.service_, is believed when its
+environment names a job. This works for Grid Engine too. Such a claim is refused if another user's
+process on the node has that job already. A rank with no known job is protected all the same.
+
+## Processes that are left alone
+
+A process is _exempt_ if the settings list it, or if it is a system service. That is a process of a
+system account in a systemd service, with no job in its cgroup or its environment. In the service of
+a scheduler or of sshd, only root counts as a system account. Elsewhere the system accounts are the
+UIDs below 1000, or below a lower *UID_MIN* in _/etc/login.defs_.
+
+A process is _not protected_ if a stop would harm it, or if the daemon cannot tell what it is.
+*status* and the metrics count these, and *hold* fails on them.
+
+- Its parent would take a stop for an exit: a shell with job control, or any fish shell.
+- Its parent would stop with it and never resume: *su*, *sudo*, *sg* and the like.
+- It leads the foreground of a terminal, or a debugger is tracing it.
+- It is over the limit of ranks.
+- Reading it in _/proc_ has hung for half a second, or its queue pairs cannot be listed.
+
+Only the rank's own parent matters. To protect a rank in the first two cases, put a shell between
+them, as in *sh -c './program; exit'*.
 
 # OPTIONS
 

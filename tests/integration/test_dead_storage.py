@@ -117,7 +117,7 @@ def test_rank_whose_memory_blocks_is_protected_as_opx(node: Node, hfi: Device, f
     node.ask("hold", "--for", "1min")
     assert rank.stopped()
     blocked.release()
-    until(lambda: node.processes()[rank.pid]["library"] == "PSM2")
+    until(lambda: bool(node.processes()[rank.pid]["library"] == "PSM2"))
     assert rank.stopped()
 
 

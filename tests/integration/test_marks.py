@@ -26,10 +26,9 @@ def mapping(node: Node, *names: str, env: dict[str, str] | None = None) -> Puppe
     return puppet
 
 
-def library(node: Node, rank: Puppet) -> str | None:
-    """From status, which prompts no search."""
-    found: str | None = node.ranks().get(rank.pid, {}).get("library")
-    return found
+def library(node: Node) -> str | None:
+    """Of the only rank, from status, which prompts no search."""
+    return next((job["library"] for job in node.ask("status")["jobs"]), None)
 
 
 @pytest.mark.parametrize("memory, expected", [(PSM2_MEMORY, "PSM2"), (OPX_MEMORY, "OPX")])
@@ -39,10 +38,10 @@ def test_rank_with_both_libraries_is_opx_until_it_shows_which_it_uses(
     node.start(under=kernel)
     rank = mapping(node, "libpsm2.so.2", "libfabric.so.1")
     rank.open()
-    assert until(lambda: library(node, rank)) == "OPX"
-    stays(lambda: library(node, rank) == "OPX", seconds=1.2)
+    assert until(lambda: library(node)) == "OPX"
+    stays(lambda: library(node) == "OPX", seconds=1.2)
     rank.do(f"map_file('/dev/shm/{memory}')")
-    until(lambda: library(node, rank) == expected)
+    until(lambda: library(node) == expected)
     assert node.processes()[rank.pid]["library"] == expected
 
 
@@ -52,9 +51,9 @@ def test_psm2_rank_that_opens_the_device_for_opx_too_becomes_opx(
     node.start(under=kernel)
     rank = mapping(node, "libfabric.so.1", PSM2_MEMORY)
     rank.open()
-    assert until(lambda: library(node, rank)) == "PSM2"
+    assert until(lambda: library(node)) == "PSM2"
     rank.do(f"open_node('/dev/hfi1_0'), time.sleep(0.02), map_file('/dev/shm/{OPX_MEMORY}')")
-    until(lambda: library(node, rank) == "OPX")
+    until(lambda: library(node) == "OPX")
 
 
 def test_opx_rank_under_hfi2_is_found_by_its_uverbs_file(node: Node, kernel: list[Path]) -> None:
@@ -91,6 +90,7 @@ def psm3_rank(node: Node, device: Device) -> Puppet:
 def test_rxd_job_is_not_signalled(node: Node, rxe: list[Device]) -> None:
     node.start()
     loaded = ("libfabric.so.1", "libpsm3-fi.so", "librdmacm.so.1")
+    settings: list[dict[str, str]]
     settings = [{"FI_PROVIDER": "verbs,ofi_rxd"}, {}, {"PSM3_DEVICES": "self,nic"}]
     *rxd, psm3 = (mapping(node, *loaded, env=env) for env in settings)
     for process in *rxd, psm3:

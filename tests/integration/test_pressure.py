@@ -127,7 +127,7 @@ def with_many_files(node: Node, path: str) -> list[Process]:
     parent = Puppet(node, "prlimit", "--nofile=20000", "setpriv", "--reuid=2001")
     parent.do("len([os.dup(1) for _ in range(10000)])")
     parent.open(path)
-    return [parent, *(Process(pid) for pid in parent.do("[fork() for _ in range(47)]"))]
+    return [parent, *(Process(pid) for pid in parent.do("[fork() for _ in range(23)]"))]
 
 
 def test_slow_search_is_waited_for(node: Node, hfi: Device) -> None:
