@@ -47,7 +47,7 @@ _psm_quiesce() {
 	status) options=--brief ;;
 	events) options=--job ;;
 	release) options='--job --all' ;;
-	resume-all) options=--unless-running ;;
+	resume-all) options='--unless-running --every-rank' ;;
 	check) options='--strict --config' ;;
 	wait-active) options='--timeout --config' ;;
 	hold) options='--for --job --reason --maintenance --if-present' ;;

@@ -19,6 +19,7 @@ static const struct option options[] = {
 	{ "sluid", required_argument, NULL, OPTION(ARG_SLUID) },
 	{ "brief", no_argument, NULL, OPTION(ARG_BRIEF) },
 	{ "unless-running", no_argument, NULL, OPTION(ARG_UNLESS_RUNNING) },
+	{ "every-rank", no_argument, NULL, OPTION(ARG_EVERY_RANK) },
 	{ "config", required_argument, NULL, OPTION(ARG_CONFIG) },
 	{ "strict", no_argument, NULL, OPTION(ARG_STRICT) },
 	{ "reason", required_argument, NULL, OPTION(ARG_REASON) },

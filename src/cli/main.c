@@ -151,6 +151,8 @@ static int run_resume_all(const struct arguments *a)
 
 	if (geteuid() != 0)
 		errx(EXIT_FAILURE, "only root may use resume-all");
+	if ((a->given & ARG_UNLESS_RUNNING) && (a->given & ARG_EVERY_RANK))
+		errx(EXIT_USAGE, "resume-all takes --unless-running or --every-rank, but not both");
 	if (a->given & ARG_UNLESS_RUNNING) {
 		r = client_call(json_pack("{s:s}", "command", "mode"),
 				a->command->limit_seconds * USEC_PER_SEC, &reply);
@@ -168,9 +170,15 @@ static int run_resume_all(const struct arguments *a)
 		      "restart it");
 	if (r < 0 || json_object_get(reply, "error")) {
 		json_decref(reply);
-		if ((r = resume_from_ledger(a->given & ARG_UNLESS_RUNNING, &reply)) < 0)
-			errx(EXIT_FAILURE, "cannot read " LEDGER_PATH ": %s", strerror(-r));
+		r = resume_from_ledger(a->given & ARG_UNLESS_RUNNING, &reply);
+		if (r < 0 && !(a->given & ARG_EVERY_RANK))
+			errx(EXIT_FAILURE,
+			     "cannot read " LEDGER_PATH
+			     ": %s; resume-all --every-rank does without it",
+			     strerror(-r));
 	}
+	if ((a->given & ARG_EVERY_RANK) && (r = resume_every_rank(reply)) < 0)
+		errx(EXIT_FAILURE, "cannot search for ranks: %s", strerror(-r));
 	return report(a, reply,
 		      !json_count(reply, "still_stopped") && !json_flag(reply, "damaged"));
 }

@@ -4,7 +4,7 @@ readiness = declare_dependency(
 
 psm_quiesce = executable('psm-quiesce', 'arguments.c', 'main.c', 'resume.c', 'phrases.c', 'show.c',
                          'status.c', 'table.c',
-                         dependencies: [liveness, readiness, rescue], install: true)
+                         dependencies: [inspect, liveness, readiness, rescue], install: true)
 
 foreach name, flags : {
   'slurm-prolog': ['-DHOOK_IS_PROLOG=1'],

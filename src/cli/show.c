@@ -180,8 +180,9 @@ void show_resume_all(const json_t *reply)
 	if (json_flag(reply, "hold_kept"))
 		printf("; a hold is on record, and a daemon that starts will take it up again");
 	if (json_flag(reply, "damaged"))
-		printf("; the ledger is damaged, so start the daemon, which resumes every stopped "
-		       "rank");
+		printf("; the ledger is damaged or lost, so run resume-all --every-rank, or start "
+		       "the "
+		       "daemon");
 	putchar('\n');
 }
 

@@ -71,6 +71,9 @@ static void status_line(const char *p, const char *end, struct proc_status *out)
 {
 	uint64_t n;
 
+	/* Each resume waits for this, and most lines are of no interest. */
+	if (*p != 'S' && *p != 'T' && *p != 'U')
+		return;
 	if (has_key(&p, end, "State:\t"))
 		out->state = *p;
 	else if (has_key(&p, end, "Tgid:"))
@@ -82,7 +85,11 @@ static void status_line(const char *p, const char *end, struct proc_status *out)
 	else if (has_key(&p, end, "SigPnd:"))
 		out->thread_pending = next_number(&p, end, 16, &n) ? n : 0;
 	else if (has_key(&p, end, "ShdPnd:"))
-		out->complete = next_number(&p, end, 16, &out->shared_pending) && out->state;
+		out->has_pending = next_number(&p, end, 16, &out->shared_pending) && out->state;
+	else if (has_key(&p, end, "SigBlk:"))
+		out->blocked = next_number(&p, end, 16, &n) ? n : 0;
+	else if (has_key(&p, end, "SigCgt:"))
+		out->complete = next_number(&p, end, 16, &out->caught) && out->has_pending;
 }
 
 size_t proctext_status(const char *text, size_t length, struct proc_status *out)

@@ -23,7 +23,9 @@ struct proc_status {
 	bool traced;
 	uid_t uid; /* real */
 	uint64_t thread_pending, shared_pending;
-	bool complete; /* ShdPnd, the last line of interest, has been read */
+	uint64_t blocked, caught; /* by this thread; by a handler */
+	bool has_pending;
+	bool complete; /* SigCgt, the last line of interest, has been read */
 };
 
 /* Returns 0 or -EBADMSG. */

@@ -31,9 +31,9 @@ const struct command commands[COMMAND_COUNT] = {
 			   .public = true },
 	[COMMAND_RELOAD] = { "reload", "", "read the settings again", .limit_seconds = 12 },
 	/* Once the tool has given up it resumes them from the ledger, and we must not undo that. */
-	[COMMAND_RESUME_ALL] = { "resume-all", "[--unless-running]",
+	[COMMAND_RESUME_ALL] = { "resume-all", "[--unless-running | --every-rank]",
 				 "resume every rank, with or without the daemon",
-				 ARG_UNLESS_RUNNING, 0, 3, .needs_ranks = true,
+				 ARG_UNLESS_RUNNING | ARG_EVERY_RANK, 0, 3, .needs_ranks = true,
 				 .even_if_gone = true },
 	[COMMAND_JOB_START] = { "job-start", "ID [--sluid SLUID]",
 				"for a prolog: a job is starting", ARG_ID | ARG_SLUID, ARG_ID, 1,

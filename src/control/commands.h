@@ -41,7 +41,8 @@ enum command_id {
 #define ARG_MAINTENANCE (1U << 13)
 #define ARG_IF_PRESENT (1U << 14)
 #define ARG_ALL (1U << 15)
-#define ARG_COUNT 16
+#define ARG_EVERY_RANK (1U << 16)
+#define ARG_COUNT 17
 
 struct command {
 	const char *name, *synopsis;

@@ -81,6 +81,7 @@ void core_rank_adopt(struct core *c, unsigned slot, pid_t pid, const struct rank
 	if (held && m->cycle.phase != PHASE_STOP)
 		m->cycle.since_usec = 0;
 	r->sigstop.state = held ? SIGSTOP_STOPPED : SIGSTOP_FREE;
+	r->sigstop.looked = true;
 
 	if (sigstop_is_kept(&r->sigstop, now_usec)) {
 		r->wanted = c->dirty = true;
@@ -143,6 +144,8 @@ void core_rank_place(struct core *c, unsigned slot, const struct core_place *pla
 			      now_usec);
 		watch_signalled(c, 1, now_usec);
 	}
+	if (!r->placed)
+		sigstop_meet(&r->sigstop, &c->ops);
 	if (r->sigstop.state == SIGSTOP_TRACED)
 		r->sigstop.state = SIGSTOP_FREE;
 	r->born_usec = place->born_usec;

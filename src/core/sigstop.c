@@ -13,9 +13,13 @@
 	 PROC_SIGNAL_BIT(SIGQUIT))
 #define WAKING_SIGNALS (ENDING_SIGNALS | PROC_SIGNAL_BIT(SIGUSR1) | PROC_SIGNAL_BIT(SIGUSR2))
 
+/* Only the C library can block this one, as it blocks them all to start a thread or a program. */
+#define LIBC_SIGNAL PROC_SIGNAL_BIT(32)
+
 struct sight {
 	enum {
 		SEEN_NOTHING, /* /proc could not be read */
+		SEEN_WAITING, /* every thread is in D, which may hide a stop */
 		SEEN_GONE,
 		SEEN_RUNNING,
 		SEEN_STOPPING, /* SIGSTOP is pending, and nothing has stopped */
@@ -24,7 +28,9 @@ struct sight {
 		SEEN_TRACED,
 	} as;
 	uint64_t pending;
-	bool maybe_frozen; /* the cgroup v1 freezer shows a stopped thread as D */
+	uint64_t blocked, caught; /* as its first thread has them */
+	bool in_handler;          /* our stop has caught it in its SIGTERM handler */
+	bool first_is_deaf;       /* the thread that a signal goes to cannot take it now */
 };
 
 static struct sight unreadable(int error, uint64_t pending)
@@ -47,7 +53,7 @@ static bool stop_is_pending(const struct proc_status *s)
 static struct sight look(const struct sigstop *g, const struct rank_ops *ops, bool thorough)
 {
 	struct proc_status s;
-	struct sight sight;
+	struct sight sight = { 0 };
 	int threads, r = ops->read_status(ops->data, g->slot, &s);
 
 	if (r < 0)
@@ -55,7 +61,9 @@ static struct sight look(const struct sigstop *g, const struct rank_ops *ops, bo
 	if (s.shared_pending & PROC_SIGNAL_BIT(SIGKILL))
 		return unreadable(-ESRCH, 0);
 	sight.pending = s.shared_pending | s.thread_pending;
-	sight.maybe_frozen = s.state != 'R' && s.state != 'S';
+	sight.blocked = s.blocked;
+	sight.caught = s.caught;
+	sight.first_is_deaf = s.state == 'D' || s.state == 'Z';
 
 	if (s.traced || s.state == 't') {
 		threads = THREADS_TRACED;
@@ -77,9 +85,50 @@ static struct sight look(const struct sigstop *g, const struct rank_ops *ops, bo
 		sight.as = SEEN_TRACED;
 	else if (threads == THREADS_STOPPED)
 		sight.as = stop_is_pending(&s) ? SEEN_STOPPED_TWICE : SEEN_STOPPED;
+	else if (stop_is_pending(&s))
+		sight.as = SEEN_STOPPING;
 	else
-		sight.as = stop_is_pending(&s) ? SEEN_STOPPING : SEEN_RUNNING;
+		sight.as = threads == THREADS_WAITING ? SEEN_WAITING : SEEN_RUNNING;
 	return sight;
+}
+
+/*
+ * Returns the pending signals that the rank would take if it ran. One that every thread had blocked
+ * when we first looked is older than our stop, so the rank has had its chance. One that comes later
+ * counts even if it is blocked, since that is how sigwait() and signalfd are used.
+ */
+static uint64_t waking_signals(struct sigstop *g, const struct rank_ops *ops, struct sight sight)
+{
+	uint64_t pending = sight.pending & WAKING_SIGNALS, blocked;
+
+	if (!g->looked && (pending & sight.blocked & ~g->memory.untaken) &&
+	    ops->read_blocked(ops->data, g->slot, &blocked) == 0) {
+		g->memory.untaken = pending & blocked;
+		ops->record(ops->data, g->slot, &g->memory, true);
+	}
+	if (sight.as != SEEN_NOTHING) {
+		g->memory.untaken &= pending & sight.blocked;
+		g->looked = true;
+	}
+	return pending & ~g->memory.untaken;
+}
+
+/* A handler blocks its own signal while it runs. Returns whether this one is news. */
+static bool has_entered_term_handler(struct sigstop *g, uint64_t blocked, uint64_t caught)
+{
+	bool inside = (blocked & caught & PROC_SIGNAL_BIT(SIGTERM)) && !(blocked & LIBC_SIGNAL);
+	bool news = inside && g->term_was_open;
+
+	g->term_was_open = !inside;
+	return news;
+}
+
+void sigstop_meet(struct sigstop *g, const struct rank_ops *ops)
+{
+	struct proc_status s;
+
+	if (ops->read_status(ops->data, g->slot, &s) == 0)
+		has_entered_term_handler(g, s.blocked, s.caught);
 }
 
 static enum sigstop_outcome settle(struct sigstop *g, const struct rank_ops *ops,
@@ -105,6 +154,7 @@ enum sigstop_outcome sigstop_stop(struct sigstop *g, const struct rank_ops *ops,
 	if (r < 0)
 		return settle(g, ops, SIGSTOP_REFUSED, OUTCOME_STOP_REFUSED);
 	g->signalled_usec = now_usec;
+	g->looked = false;
 	return OUTCOME_DONE;
 }
 
@@ -116,6 +166,7 @@ static enum sigstop_outcome let_go(struct sigstop *g, const struct rank_ops *ops
 				   struct sight sight, uint64_t now_usec)
 {
 	bool suspended = sight.pending & PROC_SIGNAL_BIT(SIGTSTP);
+	uint64_t waking = waking_signals(g, ops, sight);
 	enum sigstop_outcome outcome = OUTCOME_DONE;
 	int r;
 
@@ -126,11 +177,11 @@ static enum sigstop_outcome let_go(struct sigstop *g, const struct rank_ops *ops
 		outcome = OUTCOME_TRACED;
 	else if (sight.as == SEEN_RUNNING)
 		outcome = OUTCOME_WOKEN;
-	else if (sight.pending & WAKING_SIGNALS)
+	else if (waking || sight.in_handler)
 		outcome = OUTCOME_SIGNALLED;
 	if (outcome == OUTCOME_WOKEN || outcome == OUTCOME_SIGNALLED) {
 		g->memory.woken_usec = now_usec;
-		g->memory.ending = (sight.pending & ENDING_SIGNALS) != 0;
+		g->memory.ending = (waking & ENDING_SIGNALS) != 0;
 		ops->record(ops->data, g->slot, &g->memory, true);
 	}
 
@@ -162,19 +213,23 @@ static enum sigstop_outcome watch_held(struct sigstop *g, const struct rank_ops 
 	struct sight sight = look(g, ops, false);
 	enum sigstop_state before = g->state;
 	bool kept = sigstop_is_kept(g, now_usec);
+	uint64_t waking = waking_signals(g, ops, sight) & (kept ? ENDING_SIGNALS : WAKING_SIGNALS);
 
-	/* The stop outlasts a debugger's visit, where a SIGCONT would kill it as that ended. */
-	if (kept && sight.as == SEEN_TRACED)
-		sight.as = SEEN_NOTHING;
-	if (sight.as != SEEN_NOTHING && sight.as != SEEN_STOPPING && sight.as != SEEN_STOPPED)
-		return let_go(g, ops, sight, now_usec);
-	if (sight.pending & (kept ? ENDING_SIGNALS : WAKING_SIGNALS))
+	if (sight.as == SEEN_STOPPED && before != SIGSTOP_STOPPED)
+		sight.in_handler =
+			has_entered_term_handler(g, sight.blocked, sight.caught) && !kept;
+	/* The stop outlasts a debugger's visit, where a SIGCONT would kill the rank as that ended.
+	 */
+	if (waking || sight.in_handler || sight.as == SEEN_GONE || sight.as == SEEN_RUNNING ||
+	    sight.as == SEEN_STOPPED_TWICE || (sight.as == SEEN_TRACED && !kept))
 		return let_go(g, ops, sight, now_usec);
 
 	if (sight.as == SEEN_STOPPED) {
 		g->state = SIGSTOP_STOPPED;
 		return before == SIGSTOP_STOPPED ? OUTCOME_NONE : OUTCOME_CONFIRMED;
 	}
+	if (sight.as == SEEN_STOPPING && sight.first_is_deaf && before != SIGSTOP_STOPPED)
+		ops->redirect_stop(ops->data, g->slot);
 	if (before != SIGSTOP_STOPPING || now_usec - g->signalled_usec < CONFIRM_LIMIT_USEC)
 		return OUTCOME_NONE;
 	g->state = SIGSTOP_LATE;
@@ -235,7 +290,7 @@ enum sigstop_outcome sigstop_rescue(struct sigstop *g, const struct rank_ops *op
 	struct sight sight = look(g, ops, true);
 
 	/* A stop that we missed here would pass for someone else's once we had sent another. */
-	if (sight.as == SEEN_RUNNING && !sight.maybe_frozen)
+	if (sight.as == SEEN_RUNNING && !sight.first_is_deaf)
 		return OUTCOME_NONE;
 	if (sight.as == SEEN_RUNNING)
 		sight.as = SEEN_NOTHING; /* nobody woke it, so it is owed no grace */

@@ -42,6 +42,8 @@ struct sigstop {
 	uint64_t signalled_usec;
 	enum sigstop_state state;
 	unsigned slot;
+	bool looked;        /* since this stop began */
+	bool term_was_open; /* at the last look, SIGTERM's handler was not running */
 };
 
 /* Whether the ledger has it as stopped by us. */
@@ -54,9 +56,7 @@ static inline bool sigstop_is_held(const struct sigstop *g)
 /* Whether it is held, and past the point where a SIGCONT could kill it. */
 static inline bool sigstop_is_kept(const struct sigstop *g, uint64_t now_usec)
 {
-	const struct keep *keep = &g->memory.keep;
-
-	return sigstop_is_held(g) && now_usec >= keep->from_usec && now_usec < keep->until_usec;
+	return sigstop_is_held(g) && keep_applies(&g->memory.keep, now_usec);
 }
 
 /* Whether we leave it to someone who has stopped it, or to a debugger. */
@@ -74,6 +74,9 @@ static inline bool sigstop_needs_watching(const struct sigstop *g)
 {
 	return sigstop_is_held(g) || sigstop_is_theirs(g) || g->state == SIGSTOP_RESUMING;
 }
+
+/* Notes how a new rank has its signals, by which to know later that it is handling SIGTERM. */
+void sigstop_meet(struct sigstop *g, const struct rank_ops *ops);
 
 /* Does nothing unless the rank is free to be stopped. */
 enum sigstop_outcome sigstop_stop(struct sigstop *g, const struct rank_ops *ops, uint64_t now_usec);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "common/port.h"
@@ -43,6 +44,11 @@ struct keep {
 	uint64_t from_usec, until_usec;
 	portset ports; /* it ends early when all of these are Active */
 };
+
+static inline bool keep_applies(const struct keep *keep, uint64_t now_usec)
+{
+	return now_usec >= keep->from_usec && now_usec < keep->until_usec;
+}
 
 struct rank_memory {
 	struct cycle cycle;

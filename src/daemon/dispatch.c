@@ -268,6 +268,13 @@ static void on_unprotected(void *data)
 	store_soon(data);
 }
 
+static bool is_kept(void *data, const struct process *p)
+{
+	const struct ledger_rank *entry = &((struct daemon *)data)->ledger.file->ranks[p->slot];
+
+	return entry->held && keep_applies(&entry->memory.keep, clock_now_usec());
+}
+
 static int pin(void *data, unsigned slot)
 {
 	return signaller_pin(((struct daemon *)data)->signaller, slot);
@@ -385,7 +392,8 @@ json_t *dispatch_request(void *data, struct session *session)
 int dispatch_init(struct daemon *d, unsigned rank_limit)
 {
 	const struct discover_hooks hooks = { on_rank, on_not_rank, on_searched, node_map_done,
-					      pin,     on_pinned,   d,           on_unprotected };
+					      pin,     on_pinned,   d,           on_unprotected,
+					      is_kept };
 	const struct port_hooks port_hooks = { on_port_change, on_ports_listed, d };
 	struct workers *workers;
 	int r;

@@ -76,6 +76,8 @@ static int open_ledger(struct daemon *d)
 		r = negative_errno();
 	else
 		r = ledger_open(&d->ledger, LEDGER_PATH);
+	if (r == 0 && d->ledger.found == LEDGER_NEW && rescue_follows_a_crash())
+		ledger_set_doubt(d->ledger.file, true);
 	if (r == -EBUSY)
 		log_error("Another psm-quiesced is running: it has the lock on " LEDGER_PATH);
 	else if (r < 0)
@@ -84,7 +86,8 @@ static int open_ledger(struct daemon *d)
 	else if (d->ledger.found == LEDGER_OTHER_BOOT)
 		log_warning("The ledger was from another boot, and has been emptied");
 	else if (d->ledger.file->in_doubt)
-		log_warning("The ledger is damaged or from a later release, so every rank that is "
+		log_warning("The ledger is damaged, lost or from a later release, so every rank "
+			    "that is "
 			    "found stopped will be resumed");
 	return r;
 }

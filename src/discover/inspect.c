@@ -7,7 +7,6 @@
 #include "common/util.h"
 #include "discover/exempt.h"
 #include "discover/job.h"
-#include "discover/queue-pairs.h"
 #include "ranks/proc.h"
 
 /* For how long the list of queue pairs must lack a known one before it is believed. */
@@ -90,7 +89,7 @@ static int judge_psm3(struct look *l)
 	l->findings.verdict = VERDICT_NO_PSM3;
 	if (!known && !l->memory_error && !marks_suggest_psm3(marks))
 		return 0;
-	pairs = queue_pairs_of(i->pid, i->asked_usec, i->rules->ports);
+	pairs = i->pairs_of(i->pid, i->asked_usec, i->rules->ports);
 	if ((known || inherited) && doubt_missed_pairs(l, &pairs)) {
 		/* The ledger gives no ports to keep, so the owner goes on with what it has. */
 		if (inherited)

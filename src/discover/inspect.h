@@ -6,6 +6,7 @@
 #include "common/proctext.h"
 #include "discover/descriptors.h"
 #include "discover/memory.h"
+#include "discover/queue-pairs.h"
 #include "discover/verdict.h"
 
 struct findings {
@@ -33,6 +34,7 @@ struct inspection {
 	pid_t pid;
 	uint64_t asked_usec;
 	const struct rules *rules;
+	queue_pairs_fn *pairs_of; /* given, so that the tool need not load libnl */
 	unsigned descriptors_max;
 	bool pinned;         /* the caller has a handle on the process described by findings */
 	bool memory_blocked; /* another inspection is stuck there, so this one must do without */

@@ -32,6 +32,8 @@ struct discover_hooks {
 	void *data;
 	/* Optional: a process has become unprotected, or ceased to be. Must not call discover. */
 	void (*unprotected)(void *data);
+	/* Whether a resume could kill this rank. If so, a debugger does not make it exempt. */
+	bool (*is_kept)(void *data, const struct process *p);
 };
 
 typedef void process_visitor(void *data, const struct process *p);

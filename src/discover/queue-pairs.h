@@ -17,5 +17,6 @@ struct queue_pairs {
  * ports[] names the slots. The kernel can only list every pair there is, so callers share a list
  * that was begun after asked_usec: a search takes one, not one for each process.
  */
-struct queue_pairs queue_pairs_of(pid_t pid, uint64_t asked_usec,
-				  const struct portname ports[static PORTS_MAX]);
+typedef struct queue_pairs queue_pairs_fn(pid_t pid, uint64_t asked_usec,
+					  const struct portname ports[static PORTS_MAX]);
+queue_pairs_fn queue_pairs_of;

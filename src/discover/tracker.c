@@ -176,6 +176,9 @@ static bool take_result(struct tracker *t, struct tracked *e, struct task *task)
 	} else if (task->error < 0) {
 		take_failure(t, e, i, task->error);
 	} else {
+		if (i->findings.verdict == VERDICT_TRACED && i->pinned &&
+		    t->table.hooks.is_kept(t->table.hooks.data, &e->process))
+			i->findings.verdict = VERDICT_RANK;
 		take_findings(t, e, i);
 	}
 	return true;
@@ -276,6 +279,7 @@ static void start_task(struct tracker *t, struct tracked *e, uint64_t asked_usec
 		.for_search = e->awaited,
 		.bequest = e->bequest,
 		.inspection = { .pid = e->process.pid,
+				.pairs_of = queue_pairs_of,
 				.asked_usec = asked_usec,
 				.rules = t->use->rules,
 				.descriptors_max = bulk ? UINT_MAX : COSTLY_DESCRIPTORS,

@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "common/file.h"
 #include "common/syscalls.h"
@@ -120,12 +119,15 @@ bool proc_has_pidfd(void)
 	return has_pidfd;
 }
 
-/* A directory in /proc empties for good when its process is reaped, before the PID is reused. */
+/*
+ * A directory in /proc cannot be listed once its process is reaped, which is before the PID is
+ * reused. Listing it into no room at all costs a fraction of any lookup in it.
+ */
 static int check_unreaped(int dir)
 {
-	struct stat st;
+	char none;
 
-	return fstatat(dir, "stat", &st, 0) < 0 ? proc_errno() : 0;
+	return syscall(SYS_getdents64, dir, &none, 0) < 0 && errno != EINVAL ? proc_errno() : 0;
 }
 
 int proc_pin(int dir, pid_t pid)

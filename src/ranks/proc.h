@@ -39,6 +39,7 @@ int proc_pin(int dir, pid_t pid);
 /* The same, for the process with this PID and start time. */
 int proc_pin_started(pid_t pid, uint64_t start_ticks);
 
+/* The handle may also be the directory of a thread, which is then the one to be woken. */
 int proc_signal(int handle, pid_t pid, int signal);
 
 /* A start time on the clock of common/clock.h. */

@@ -1,10 +1,13 @@
 #include "ranks/ranks.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/syscall.h>
 
 #include "common/util.h"
 #include "ranks/proc.h"
+
+#define STOPS (PROC_SIGNAL_BIT(SIGSTOP) | PROC_SIGNAL_BIT(SIGTSTP))
 
 static void close_status(struct ranks *r, unsigned slot)
 {
@@ -68,29 +71,27 @@ static int read_status(void *data, unsigned slot, struct proc_status *out)
 	return result;
 }
 
-static int read_thread(int dir, const char *tid)
+/* Returns whether to go on to the next thread. */
+typedef bool thread_fn(void *data, pid_t thread, const struct proc_status *status);
+
+static int visit_thread(int dir, const char *name, thread_fn *visit, void *data)
 {
 	struct proc_status status;
 	char path[32];
 	int r;
 
-	snprintf(path, sizeof(path), "%.20s/status", tid);
-	r = proc_read_status(dir, path, &status);
-	if (r < 0)
-		return r == -ESRCH ? THREADS_EXITED : r;
-	if (status.state == 't' || status.traced)
-		return THREADS_TRACED;
-	if (status.state == 'T')
-		return THREADS_STOPPED;
-	return status.state == 'Z' || status.state == 'X' ? THREADS_EXITED : THREADS_RUNNING;
+	snprintf(path, sizeof(path), "%.20s/status", name);
+	r = name[0] == '.' ? -ESRCH : proc_read_status(dir, path, &status);
+	if (r == -ESRCH || (r == 0 && (status.state == 'Z' || status.state == 'X')))
+		return true;
+	return r < 0 ? r : visit(data, (pid_t)strtol(name, NULL, 10), &status);
 }
 
 /* With getdents, since opendir() allocates. */
-static int survey_threads(pid_t pid)
+static int list_threads(pid_t pid, thread_fn *visit, void *data)
 {
 	_Alignas(struct dirent64) char entries[2048];
 	AUTO_CLOSE int dir = -1;
-	int highest = THREADS_EXITED;
 	char path[32];
 	long n;
 
@@ -101,27 +102,87 @@ static int survey_threads(pid_t pid)
 	while ((n = syscall(SYS_getdents64, dir, entries, sizeof(entries))) > 0) {
 		for (long at = 0; at < n;) {
 			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-			int state = entry->d_name[0] == '.' ? THREADS_EXITED
-							    : read_thread(dir, entry->d_name);
+			int r = visit_thread(dir, entry->d_name, visit, data);
 
-			if (state < 0 || state >= THREADS_STOPPED)
-				return state;
-			highest = MAX(highest, state);
+			if (r <= 0)
+				return r;
 			at += entry->d_reclen;
 		}
 	}
-	return n < 0 ? proc_errno() : highest;
+	return n < 0 ? proc_errno() : 0;
+}
+
+static int foreach_live_thread(struct ranks *r, unsigned slot, thread_fn *visit, void *data)
+{
+	int result = list_threads(r->ledger->ranks[slot].pid, visit, data);
+
+	if (give_up_spares(r, result))
+		result = list_threads(r->ledger->ranks[slot].pid, visit, data);
+	take_spares(r);
+	return result;
+}
+
+struct survey {
+	enum threads highest;
+	pid_t runner; /* one that can take a signal now */
+};
+
+static bool survey_thread(void *data, pid_t thread, const struct proc_status *status)
+{
+	struct survey *s = data;
+
+	if (status->traced || status->state == 't' || status->state == 'T') {
+		s->highest =
+			status->state == 'T' && !status->traced ? THREADS_STOPPED : THREADS_TRACED;
+		return false;
+	}
+	if (status->state != 'D')
+		s->runner = thread;
+	s->highest = s->runner ? THREADS_RUNNING : THREADS_WAITING;
+	return true;
 }
 
 static int read_threads(void *data, unsigned slot)
 {
-	struct ranks *r = data;
-	int result = survey_threads(r->ledger->ranks[slot].pid);
+	struct survey s = { THREADS_EXITED, 0 };
 
-	if (give_up_spares(r, result))
-		result = survey_threads(r->ledger->ranks[slot].pid);
-	take_spares(r);
-	return result;
+	return foreach_live_thread(data, slot, survey_thread, &s) ?: (int)s.highest;
+}
+
+static bool narrow_blocked(void *data, pid_t thread, const struct proc_status *status)
+{
+	uint64_t *blocked = data;
+
+	*blocked &= status->blocked;
+	return *blocked != 0;
+}
+
+static int read_blocked(void *data, unsigned slot, uint64_t *out)
+{
+	*out = UINT64_MAX;
+	return foreach_live_thread(data, slot, narrow_blocked, out);
+}
+
+/*
+ * A signal sent to a thread's ID is still the whole process's, but wakes that thread. tgkill()
+ * would leave the first SIGSTOP pending, and we would take that for someone else's.
+ */
+static void redirect_stop(void *data, unsigned slot)
+{
+	struct ranks *r = data;
+	struct survey s = { THREADS_EXITED, 0 };
+	struct proc_status status;
+	AUTO_CLOSE int dir = -1;
+
+	if (foreach_live_thread(r, slot, survey_thread, &s) < 0 || s.highest != THREADS_RUNNING)
+		return;
+	dir = proc_open(s.runner);
+	if (dir < 0 || proc_read_status(dir, "status", &status) < 0 ||
+	    status.process != r->ledger->ranks[slot].pid ||
+	    (status.shared_pending & STOPS) != PROC_SIGNAL_BIT(SIGSTOP))
+		return;
+	if (send_signal(r, slot, SIGCONT) == 0 && proc_signal(dir, s.runner, SIGSTOP) < 0)
+		send_signal(r, slot, SIGSTOP);
 }
 
 struct rank_ops ranks_init(struct ranks *r, struct ledger_file *ledger, unsigned status_slots)
@@ -130,7 +191,9 @@ struct rank_ops ranks_init(struct ranks *r, struct ledger_file *ledger, unsigned
 	r->status_slots = status_slots;
 	r->spare_fds[0] = r->spare_fds[1] = -1;
 	take_spares(r);
-	return (struct rank_ops){ record, send_signal, read_status, read_threads, r };
+	return (struct rank_ops){
+		record, send_signal, read_status, read_threads, read_blocked, redirect_stop, r
+	};
 }
 
 void ranks_enter(struct ranks *r, unsigned slot, pid_t pid, uint64_t start_ticks, int handle)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/paths.h"
 #include "common/util.h"
 #include "ranks/proc.h"
 #include "ranks/ranks.h"
@@ -28,7 +29,8 @@ void toll_count(struct toll *toll, enum sigstop_outcome outcome)
 static void rescue_slot(struct rescue *r, unsigned slot)
 {
 	const struct ledger_rank *entry = &r->ranks.ledger->ranks[slot];
-	struct sigstop sigstop = { entry->memory, .state = SIGSTOP_STOPPED, .slot = slot };
+	struct sigstop sigstop = { entry->memory, .state = SIGSTOP_STOPPED, .slot = slot,
+				   .looked = true };
 	AUTO_CLOSE int handle = ranks_inherit(&r->ranks, slot);
 	enum sigstop_outcome outcome = OUTCOME_RESUME_REFUSED;
 
@@ -64,4 +66,9 @@ struct toll rescue_ranks(struct ledger_file *file, bool but_the_kept)
 		if (later[slot])
 			rescue_slot(&r, slot);
 	return r.toll;
+}
+
+bool rescue_follows_a_crash(void)
+{
+	return access(CONTROL_SOCKET_PATH, F_OK) == 0;
 }

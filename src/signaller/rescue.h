@@ -12,3 +12,6 @@ struct toll {
 void toll_count(struct toll *toll, enum sigstop_outcome outcome);
 
 struct toll rescue_ranks(struct ledger_file *file, bool but_the_kept);
+
+/* Whether the last daemon failed to exit in order. If there is no ledger then, it has been lost. */
+bool rescue_follows_a_crash(void);

@@ -110,7 +110,8 @@ static void run_with_ports(enum port_state state, uint64_t span_usec)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	const struct rank_ops ops = { record, send_signal, read_status, read_threads, NULL };
+	const struct rank_ops ops = { record, send_signal, read_status, read_threads,
+				      .data = NULL };
 
 	load(data, size);
 	now_usec = START_USEC;

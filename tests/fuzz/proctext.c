@@ -36,6 +36,7 @@ static void check_status(const char *text, size_t size)
 	assert(parts.process == whole.process && parts.uid == whole.uid);
 	assert(parts.traced == whole.traced && parts.thread_pending == whole.thread_pending);
 	assert(parts.shared_pending == whole.shared_pending);
+	assert(parts.blocked == whole.blocked && parts.caught == whole.caught);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -186,6 +186,7 @@ def test_kill_9_at_every_system_call_of_taking_over(node: Node, hfi: Device) -> 
 
 DAMAGE: dict[str, Callable[[], object]] = {
     "emptied": lambda: os.truncate(LEDGER, 0),
+    "removed": LEDGER.unlink,
     "cut short": lambda: os.truncate(LEDGER, 4096),
     "garbage": lambda: LEDGER.write_bytes(b"\xff" * LEDGER.stat().st_size),
     "bad count": lambda: patch_ledger(RANK_END, b"\xff" * 4),
@@ -207,6 +208,41 @@ def test_in_doubt_resume(node: Node, hfi: Device, damage: str) -> None:
     node.logged("The ledger is damaged")
     assert ranks[0].free() and ranks[1].free()
     await_stop(ranks[2], bystander)
+
+
+BEYOND_THE_LEDGER: dict[str, Callable[[], object]] = {
+    **DAMAGE,
+    "zeroed": lambda: patch_ledger(4096, bytes(LEDGER.stat().st_size - 4096)),
+    "another boot": lambda: patch_ledger(BOOT_ID, b"another"),
+    "directory removed": lambda: shutil.rmtree(RUN),
+}
+
+
+@pytest.mark.parametrize("damage", BEYOND_THE_LEDGER)
+def test_every_rank_needs_no_ledger(node: Node, hfi: Device, damage: str) -> None:
+    node.configure("[processes]\nexempt_users = 1500", interval="1h")
+    node.start()
+    ranks = outage(node, hfi)
+    others = [node.rank("/dev/null", known=False), node.rank(known=False, user=1500)]
+    node.stop(signal.SIGKILL)
+    running = node.rank(known=False)
+    for process in (ranks[1], *others):
+        process.kill(signal.SIGSTOP)
+    await_stop(*others)
+    BEYOND_THE_LEDGER[damage]()
+    assert node.ask("resume-all", "--every-rank")["resumed"] == 2
+    assert all(rank.free() for rank in ranks) and running.untouched()
+    assert all(other.stopped() for other in others)
+
+
+def test_resume_all_works_with_run_read_only(node: Node, hfi: Device) -> None:
+    node.start()
+    ranks = outage(node, hfi)
+    node.stop(signal.SIGKILL)
+    subprocess.run(["mount", "--bind", "-o", "ro", RUN, RUN], check=True)
+    node.mounts.append(RUN)
+    assert node.ask("resume-all")["resumed"] == 2
+    assert all(rank.free() for rank in ranks)
 
 
 def test_ledger_of_another_boot_names_nobody(node: Node, hfi: Device) -> None:

@@ -223,6 +223,54 @@ def test_promise_6_rank_in_an_uninterruptible_wait_is_reported(node: Node, hfi: 
     await_resume(rank)
 
 
+def test_other_threads_stop_while_the_first_cannot(
+    node: Node, hfi: Device, kernel: list[Path]
+) -> None:
+    node.stop()
+    node.start(under=kernel)
+    rank = puppet_rank(node)
+    worker = Process(rank.do("thread()"))
+    end_wait = rank.wait_uninterruptibly()
+    hfi.down()
+    await_stop(worker)
+    assert rank.state() == "D" and not rank.pending(signal.SIGSTOP)
+    end_wait()
+    await_stop(rank)
+    hfi.up()
+    await_resume(rank, worker)
+
+
+def test_signal_that_a_rank_never_takes_does_not_free_it(node: Node) -> None:
+    rank = puppet_rank(node)
+    rank.do("len(signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1, signal.SIGTERM]))")
+    rank.kill(signal.SIGUSR1)
+    node.ask("hold", "--for", "1h")
+    stays(rank.stopped, seconds=1)
+    rank.kill(signal.SIGTERM)  # as if it read this one from a signalfd
+    await_resume(rank)
+
+
+def test_signal_that_another_thread_takes_does(node: Node, hfi: Device) -> None:
+    rank = puppet_rank(node)
+    rank.do("catch(signal.SIGUSR1), thread()")
+    rank.do("len(signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1]))")
+    hfi.down()
+    await_stop(*rank.threads())
+    rank.kill(signal.SIGUSR1)
+    await_resume(rank)
+
+
+def test_term_handler_that_began_before_a_stop_is_not_frozen(node: Node, hfi: Device) -> None:
+    rank = puppet_rank(node)
+    # A handler in C, which lasts: pause() is safe to call from one.
+    rank.do("bool(ctypes.CDLL(None).signal(signal.SIGTERM.value, ctypes.CDLL(None).pause))")
+    rank.kill(signal.SIGTERM)
+    until(lambda: int(rank.status("SigBlk"), 16))
+    hfi.down()
+    node.logged("wake_grace applies")
+    stays(rank.free)
+
+
 def test_promise_6_refused_signal_is_reported(node: Node, hfi: Device) -> None:
     node.stop()
     node.start(under=["setpriv", "--bounding-set=-kill"])

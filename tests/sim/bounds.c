@@ -42,6 +42,35 @@ static bool is_ordered_stopped(const struct process *p)
 	return is_on_hold(p, sim.now_usec - SLACK_USEC) || is_drilled(p, sim.now_usec - SLACK_USEC);
 }
 
+/* Whether its library may have it stay stopped with no daemon, or before it is known again. */
+static bool may_be_kept(const struct process *p)
+{
+	return libraries_limit_usec(p) != USEC_NEVER;
+}
+
+static bool may_stay_stopped(const struct process *p)
+{
+	return may_be_kept(p) || libraries_policy(p) == POLICY_HOLD ||
+	       sim.spans.hold_after_usec < USEC_AUTO;
+}
+
+static bool may_be_left_running(const struct process *p)
+{
+	return p->traits.library == LIBRARY_OPX || libraries_policy(p) == POLICY_OFF ||
+	       sim.spans.stop_after_usec != USEC_AUTO || sim.spans.release_after_usec != USEC_NEVER;
+}
+
+/* Two seconds to see the link down, and one more if it comes back meanwhile. */
+static bool may_be_glancing(const struct process *p)
+{
+	uint64_t alarm_usec = p->placed_usec;
+
+	portset_foreach(i, p->placed_ports)
+		alarm_usec = MAX(alarm_usec, sim.ports[i].alarm_usec);
+	return p->traits.library == LIBRARY_OPX &&
+	       sim.now_usec < alarm_usec + 3 * USEC_PER_SEC + SLACK_USEC;
+}
+
 static bool is_stopped_by_us(const struct process *p)
 {
 	return p->ours && !is_theirs(p) && !kernel_is_doomed(&p->task);
@@ -63,6 +92,8 @@ void bounds_check_stop(struct process *p)
 	p->running_usec = p->spared_usec = 0;
 	if (is_on_hold(p, sim.now_usec - SLACK_USEC))
 		p->stopped_usec = 0;
+	if (libraries_policy(p) == POLICY_OFF && !is_on_hold(p, sim.now_usec - SLACK_USEC))
+		broken(2, p, "was stopped, though its job had asked to be left alone");
 	if (is_affected(p, false) || is_ordered_stopped(p))
 		return;
 
@@ -99,12 +130,14 @@ void bounds_port_read(unsigned i, enum port_state state)
 	port->read = state;
 	if (!changed)
 		return;
+	port->alarm_usec = sim.now_usec;
 	port->drill_usec = 0;
 	bounds_note_clear();
 }
 
 void bounds_forget(struct process *p)
 {
+	p->library.forfeit = true;
 	p->stopped_usec = p->spared_usec = p->outage_usec = p->grace_usec = 0;
 }
 
@@ -112,7 +145,7 @@ void bounds_forget(struct process *p)
 static bool is_excused(const struct process *p)
 {
 	return !p->placed || p->released || sim.mode == MODE_OBSERVE || p->was_traced ||
-	       p->refused_usec || kernel_is_doomed(&p->task) ||
+	       p->refused_usec || p->resumed_usec || kernel_is_doomed(&p->task) ||
 	       sim.now_usec < p->disturbed_usec + sim.timing.wake_grace_usec + USEC_PER_SEC;
 }
 
@@ -121,10 +154,10 @@ static void count_stopped(struct process *p, uint64_t span_usec)
 	bool all_active = true;
 
 	if (is_on_hold(p, sim.now_usec - span_usec - SLACK_USEC) || is_beyond_reach(p) ||
-	    sim.timing.spans[0].hold_after_usec != USEC_NEVER)
+	    may_stay_stopped(p))
 		p->stopped_usec = p->slack_usec = 0;
 	else if ((p->stopped_usec += span_usec) >
-		 2 * sim.timing.spans[0].interval_usec + p->slack_usec + SLACK_USEC)
+		 2 * sim.spans.interval_usec + p->slack_usec + SLACK_USEC)
 		broken(4, p, "was stopped for over two intervals without a full run period");
 
 	if (!kernel_is_pending(&p->task, SIGTERM) || p->unreadable || is_beyond_reach(p))
@@ -134,31 +167,48 @@ static void count_stopped(struct process *p, uint64_t span_usec)
 
 	portset_foreach(i, p->placed_ports)
 		all_active &= sim.ports[i].state == PORT_ACTIVE;
-	if (!all_active || is_ordered_stopped(p) || is_beyond_reach(p))
+	if (!all_active || !p->placed || is_ordered_stopped(p) || is_beyond_reach(p))
 		p->healthy_usec = 0;
 	else if ((p->healthy_usec += span_usec) > OUTAGE_POLL_USEC + SLACK_USEC &&
 		 p->healthy_usec > span_usec)
 		broken(5, p, "stayed stopped for over a poll on ports that are Active");
 }
 
+/* With no daemon, the keeper owes it a resume at Active, at release_after, and for SIGTERM. */
+static void count_kept(struct process *p, uint64_t span_usec)
+{
+	bool all_active = true,
+	     overdue = p->outage_usec && !p->clear_usec &&
+		       !is_on_hold(p, sim.now_usec - span_usec) &&
+		       sim.now_usec - span_usec - p->outage_usec > sim.spans.release_after_usec;
+
+	portset_foreach(i, p->ports)
+		all_active &= sim.ports[i].state == PORT_ACTIVE || !sim.ports[i].exists;
+	if (is_beyond_reach(p) ||
+	    !(all_active || overdue || (kernel_is_pending(&p->task, SIGTERM) && !p->unreadable)))
+		p->owed_usec = 0;
+	else if ((p->owed_usec += span_usec) > USEC_PER_SEC)
+		broken(1, p, "is left stopped by the keeper");
+}
+
 static void count_running(struct process *p, uint64_t span_usec)
 {
-	p->ignored_usec = p->healthy_usec = 0;
+	p->ignored_usec = p->healthy_usec = p->owed_usec = 0;
 	p->running_usec += span_usec;
-	if (p->running_usec + SLACK_USEC >= sim.timing.spans[0].run_interval_usec ||
+	if (p->running_usec + SLACK_USEC >= sim.spans.run_interval_usec ||
 	    is_on_hold(p, sim.now_usec - span_usec - SLACK_USEC))
 		p->stopped_usec = p->slack_usec = 0;
 
-	if (p->resumed_usec && sim.alive && !p->suspended && !p->unreadable &&
-	    !is_beyond_reach(p) && !kernel_is_doomed(&p->task) &&
-	    (p->unseen_usec += span_usec) > USEC_PER_SEC)
+	if (kernel_read_threads(&p->task) == THREADS_WAITING || (p->task.tracer && may_be_kept(p)))
+		p->unseen_usec = 0;
+	else if (p->resumed_usec && sim.alive && !p->suspended && !p->unreadable &&
+		 !is_beyond_reach(p) && !kernel_is_doomed(&p->task) &&
+		 (p->unseen_usec += span_usec) > USEC_PER_SEC)
 		broken(3, p, "was resumed by someone else, and a second later we still hold it");
 
-	if (is_excused(p) || !is_affected(p, true) ||
-	    sim.timing.spans[0].release_after_usec != USEC_NEVER)
+	if (is_excused(p) || !is_affected(p, true) || may_be_left_running(p))
 		p->spared_usec = 0;
-	else if ((p->spared_usec += span_usec) >
-		 sim.timing.spans[0].run_interval_usec + 2 * SLACK_USEC)
+	else if ((p->spared_usec += span_usec) > sim.spans.run_interval_usec + 2 * SLACK_USEC)
 		broken(5, p, "ran on a dead port for longer than a run period");
 }
 
@@ -174,10 +224,13 @@ void bounds_pass_time(void)
 		p->was_traced |= p->task.tracer;
 		if (p->suspended || p->task.freezer || p->unreadable)
 			p->disturbed_usec = sim.now_usec;
+		libraries_pass_time(p, span_usec);
 		if (!is_stopped_by_us(p))
 			count_running(p, span_usec);
 		else if (sim.alive && !sim.ledger.in_doubt)
 			count_stopped(p, span_usec);
+		else if (sim.keeping && !sim.ledger.in_doubt)
+			count_kept(p, span_usec);
 	}
 }
 
@@ -198,9 +251,11 @@ static void check_process(struct process *p)
 	/* A drill has an age of its own. */
 	if (is_drilled(p, sim.now_usec - SLACK_USEC))
 		p->outage_usec = 0;
-	if (is_on_hold(p, sim.now_usec) && !p->ours && !is_excused(p))
+	if (is_on_hold(p, sim.now_usec) && !p->ours && !is_excused(p) && !may_be_glancing(p))
 		broken(1, p, "runs, though the operator's hold should have been taken up");
 	if (!is_stopped_by_us(p) || is_beyond_reach(p) || sim.ledger.in_doubt)
+		return;
+	if (is_held(p) && !p->placed && may_be_kept(p) && sim.mode == MODE_ENFORCE)
 		return;
 	if (!is_held(p) || !p->placed || sim.mode == MODE_OBSERVE)
 		broken(1, p, "is left stopped, and is no longer ours to stop");
@@ -208,7 +263,7 @@ static void check_process(struct process *p)
 		return;
 	if (!is_affected(p, false))
 		broken(5, p, "is left stopped, though its ports read Active");
-	if (age_usec > usec_add(sim.timing.spans[0].release_after_usec, SLACK_USEC))
+	if (age_usec > usec_add(sim.spans.release_after_usec, SLACK_USEC))
 		broken(4, p, "is stopped past release_after");
 }
 
@@ -218,9 +273,10 @@ void bounds_check_turn(void)
 		check_process(p);
 }
 
-void bounds_check_all_resumed(void)
+void bounds_check_all_resumed(bool but_the_kept)
 {
 	foreach_process(p)
-		if (is_stopped_by_us(p) && !is_beyond_reach(p) && !sim.ledger.in_doubt)
+		if (is_stopped_by_us(p) && !is_beyond_reach(p) && !sim.ledger.in_doubt &&
+		    !(but_the_kept && may_be_kept(p)))
 			broken(1, p, "is left stopped after all were to be resumed");
 }

@@ -1,4 +1,4 @@
-/* Drives the core as the signaller and the rank table do, with ops that can be interrupted. */
+/* Drives the core as the daemon and the keeper do, with ops that can be interrupted. */
 #include <setjmp.h>
 #include <string.h>
 
@@ -6,6 +6,7 @@
 #include "sim/sim.h"
 
 #define OUTAGE_POLL_USEC (250 * USEC_PER_MSEC)
+#define KEEPER_POLL_USEC (100 * USEC_PER_MSEC)
 
 static struct core core;
 static jmp_buf death;
@@ -95,7 +96,25 @@ static int read_threads(void *data, unsigned slot)
 	return highest;
 }
 
-static const struct rank_ops ops = { record, send_signal, read_status, read_threads, NULL };
+static int read_blocked(void *data, unsigned slot, uint64_t *out)
+{
+	*out = enter_call(slot)->task.blocked;
+	return 0;
+}
+
+static void redirect_stop(void *data, unsigned slot)
+{
+	struct process *p = enter_call(slot), before = *p;
+
+	if (p->task.reaped || !kernel_redirect_stop(&before.task))
+		return;
+	trace("  we redirect the stop of %d", p->pid);
+	signals_note_redirect(p);
+	p->task = before.task;
+}
+
+static const struct rank_ops ops = { record,       send_signal,   read_status, read_threads,
+				     read_blocked, redirect_stop, NULL };
 
 static bool tell(void *data, const struct transition *transition)
 {
@@ -111,6 +130,20 @@ static void step(void)
 static void sweep_soon(void)
 {
 	sim.sweep_usec = MIN(sim.sweep_usec, sim.now_usec + below(50000));
+}
+
+static void store_port(unsigned i)
+{
+	struct port *port = &sim.ports[i];
+
+	sim.ledger.ports[i] = core.links[i].memory;
+	if (sim.ledger.ports[i].state != PORT_ACTIVE)
+		return;
+	port->surely_active_usec = sim.ledger.ports[i].active_usec;
+	port->maybe_active_usec =
+		MAX(port->maybe_active_usec, port->surely_active_usec + USEC_PER_SEC);
+	if (sim.now_usec - MAX(port->alarm_usec, port->risen_usec) > ACTIVE_SPELL_USEC)
+		port->trouble_usec = sim.now_usec;
 }
 
 static void read_port(unsigned i)
@@ -129,9 +162,7 @@ static void read_port(unsigned i)
 		port->maybe_active_usec = sim.now_usec + USEC_PER_SEC;
 	if (core.dirty)
 		step();
-	sim.ledger.ports[i] = core.links[i].memory;
-	if (port->state == PORT_ACTIVE)
-		port->surely_active_usec = sim.ledger.ports[i].active_usec;
+	store_port(i);
 }
 
 static void update_port(unsigned i)
@@ -148,8 +179,11 @@ static void update_port(unsigned i)
 	}
 	core_port_remove(&core, i);
 	port->drill_usec = 0;
-	foreach_process(p)
+	foreach_process(p) {
+		if (p->placed_ports & PORTSET_OF(i))
+			p->placed_usec = sim.now_usec;
 		p->placed_ports &= ~PORTSET_OF(i);
+	}
 	bounds_note_clear();
 }
 
@@ -187,11 +221,13 @@ static void place(struct process *p)
 		p->slot = slot;
 	}
 	trace("  place %d in slot %d, ports %#x, job %u", p->pid, p->slot, (unsigned)ports, p->job);
+	if (!p->placed || p->placed_ports != ports)
+		p->placed_usec = sim.now_usec;
 	p->placed = true;
 	p->placed_ports = ports;
 	bounds_note_clear();
 	core_rank_place(&core, p->slot,
-			&(struct core_place){ p->pid, p->born_usec, ports, p->job,
+			&(struct core_place){ p->pid, p->born_usec, ports, p->job, p->traits,
 					      .rescue = sim.ledger.in_doubt },
 			sim.now_usec);
 }
@@ -219,30 +255,27 @@ static void sweep(void)
 	sim.ledger.in_doubt = false;
 }
 
-/* As a successor or, with no daemon, as psm-quiesce resume-all. */
-static void take_over_ledger(bool adopt)
+static void take_over_ledger(bool held_only)
 {
+	memset(&core, 0, offsetof(struct core, ranks[SIM_SLOTS]));
+	core_init(&core, &ops, tell, NULL);
 	for (unsigned slot = 0; slot < SIM_SLOTS; slot++) {
 		struct entry e = sim.ledger.ranks[slot];
-		struct sigstop sigstop = { e.memory, .state = SIGSTOP_STOPPED, .slot = slot };
 
 		if (e.process && e.process->task.reaped)
 			erase(e.process);
-		else if (e.process && adopt)
+		else if (e.process && (e.held || !held_only))
 			core_rank_adopt(&core, slot, e.process->pid, &e.memory, e.held,
 					sim.now_usec);
-		else if (e.held)
-			sigstop_resume(&sigstop, &ops, sim.now_usec);
 	}
-	bounds_check_all_resumed();
+	bounds_check_all_resumed(true);
 }
 
 static void start(void)
 {
-	memset(&core, 0, offsetof(struct core, ranks[SIM_SLOTS]));
-	core_init(&core, &ops, tell, NULL);
 	sim.alive = true;
-	take_over_ledger(true);
+	sim.keeping = false;
+	take_over_ledger(false);
 	core_configure(&core, &sim.timing, sim.mode, sim.now_usec);
 	for (unsigned job = 0; job < SIM_JOBS; job++)
 		core_hold(&core, job, sim.ledger.holds[job]);
@@ -252,7 +285,7 @@ static void start(void)
 
 static void end(void)
 {
-	sim.alive = false;
+	sim.alive = sim.keeping = false;
 	sim.step_usec = sim.poll_usec = sim.sweep_usec = USEC_NEVER;
 	for (unsigned i = 0; i < sim.life_count; i++)
 		sim.lives[i].placed = false;
@@ -260,6 +293,71 @@ static void end(void)
 		port->added = port->erring = port->stopped_ranks = false;
 		port->queued = port->drill_usec = port->futile_usec = 0;
 	}
+}
+
+/* As src/signaller/rescue.c. Returns whether it left any stopped. */
+static bool rescue(bool but_the_kept)
+{
+	bool kept = false;
+
+	end();
+	for (unsigned slot = 0; slot < SIM_SLOTS; slot++) {
+		struct entry e = sim.ledger.ranks[slot];
+		struct sigstop sigstop = { e.memory, .state = SIGSTOP_STOPPED, .slot = slot,
+					   .looked = true };
+
+		if (!e.held)
+			continue;
+		e.process->library.forfeit |= !but_the_kept;
+		if (e.process->task.reaped)
+			erase(e.process);
+		else if (but_the_kept && sigstop_is_kept(&sigstop, sim.now_usec))
+			kept = true;
+		else
+			sigstop_resume(&sigstop, &ops, sim.now_usec);
+	}
+	bounds_check_all_resumed(but_the_kept);
+	return kept;
+}
+
+/* This and the next are as src/signaller/keeper.c. */
+static void hand_over(void)
+{
+	if (!rescue(true))
+		return;
+	trace("a keeper starts");
+	totals.keepers++;
+	sim.keeping = true;
+	take_over_ledger(true);
+	for (unsigned i = 0; i < SIM_PORTS; i++)
+		core_port_add(&core, i, &sim.ledger.ports[i], sim.now_usec);
+	sim.step_usec = sim.now_usec;
+}
+
+static void take_keepers_turn(void)
+{
+	bool holds_any = false;
+
+	if (sim.now_usec < sim.step_usec)
+		return;
+	portset_foreach(i, core.present) {
+		if (sim.ports[i].exists) {
+			bounds_port_read(i, sim.ports[i].state);
+			core_port_read(&core, i, sim.ports[i].state, sim.now_usec);
+		} else {
+			core_port_remove(&core, i);
+		}
+		if (core.dirty)
+			store_port(i);
+	}
+	do
+		step();
+	while (sim.step_usec <= sim.now_usec);
+	for (unsigned slot = 0; slot < SIM_SLOTS; slot++)
+		holds_any |= sim.ledger.ranks[slot].held;
+	sim.step_usec = sim.now_usec + KEEPER_POLL_USEC;
+	if (!holds_any)
+		end();
 }
 
 void host_kill(void)
@@ -311,12 +409,14 @@ static void obey(enum order order, unsigned index, uint64_t usec)
 	switch (order) {
 	case ORDER_NONE:
 	case ORDER_START:
+	case ORDER_HAND_OVER:
 		break;
 	case ORDER_EXIT:
 		core_shut_down(&core, sim.now_usec);
 		core_tell(&core);
-		bounds_check_all_resumed();
+		bounds_check_all_resumed(true);
 		end();
+		hand_over();
 		break;
 	case ORDER_CONFIGURE:
 		core_configure(&core, &sim.timing, sim.mode, sim.now_usec);
@@ -339,7 +439,7 @@ static void obey(enum order order, unsigned index, uint64_t usec)
 		foreach_process(p)
 			p->released = true;
 		core_release_all(&core, sim.now_usec);
-		bounds_check_all_resumed();
+		bounds_check_all_resumed(false);
 		break;
 	case ORDER_PORT:
 		update_port(index);
@@ -361,6 +461,7 @@ static portset drain(void)
 			trace("  port %u: %s event", i, port->queue[n] ? "error" : "Active");
 			core_port_event(&core, i, port->queue[n], sim.now_usec);
 			port->erring = port->queue[n];
+			port->alarm_usec = sim.now_usec;
 			if (port->erring && port->read == PORT_ACTIVE)
 				port->maybe_active_usec = sim.now_usec + USEC_PER_SEC;
 			prompted |= PORTSET_OF(i);
@@ -402,7 +503,11 @@ void host_turn(enum order order, unsigned index, uint64_t usec)
 		return;
 	}
 	if (!sim.alive && order == ORDER_RESUME_ALL)
-		take_over_ledger(false);
+		rescue(false);
+	if (!sim.alive && order == ORDER_HAND_OVER)
+		hand_over();
+	if (sim.keeping && order != ORDER_START)
+		take_keepers_turn();
 	if (!sim.alive && order == ORDER_START)
 		start();
 	if (sim.alive)

@@ -1,6 +1,6 @@
 #include "sim/kernel.h"
 
-#include <errno.h>
+#include "common/util.h"
 
 int kernel_signal(struct task *t, int signal, enum sender sender)
 {
@@ -9,6 +9,8 @@ int kernel_signal(struct task *t, int signal, enum sender sender)
 	if (t->refuses && sender == BY_US)
 		return -EPERM;
 	if (signal != SIGCONT) {
+		if (signal == SIGSTOP && !kernel_is_pending(t, SIGSTOP))
+			t->stop_is_firsts = t->threads[0] == TASK_BLOCKED;
 		t->pending |= PROC_SIGNAL_BIT(signal);
 		t->stop_senders |= signal == SIGSTOP ? sender : 0;
 		return 0;
@@ -21,10 +23,27 @@ int kernel_signal(struct task *t, int signal, enum sender sender)
 	return 0;
 }
 
+bool kernel_redirect_stop(struct task *t)
+{
+	if (kernel_read_threads(t) != THREADS_RUNNING || t->refuses ||
+	    !kernel_is_pending(t, SIGSTOP) || kernel_is_pending(t, SIGTSTP))
+		return false;
+	t->stop_senders = BY_US;
+	t->stop_is_firsts = false;
+	return true;
+}
+
+static bool has_signal_for(const struct task *t, unsigned thread)
+{
+	if (thread > 0 && t->stop_is_firsts && kernel_is_pending(t, SIGSTOP))
+		return false;
+	return t->pending & ~t->blocked;
+}
+
 /* The lowest number goes first. Every signal that does not stop or kill has a handler. */
 static void dequeue(struct task *t)
 {
-	int signal = __builtin_ctzll(t->pending) + 1;
+	int signal = __builtin_ctzll(t->pending & ~t->blocked) + 1;
 
 	t->pending &= ~PROC_SIGNAL_BIT(signal);
 	if (signal == SIGSTOP) {
@@ -47,7 +66,7 @@ bool kernel_run(struct task *t, unsigned thread)
 		return true;
 	}
 	if (t->threads[thread] == TASK_STOPPED || t->freezer || t->tracer == TRACER_HOLDS ||
-	    (!t->stopped_by && !t->pending))
+	    (!t->stopped_by && !has_signal_for(t, thread)))
 		return false;
 	if (!t->stopped_by)
 		dequeue(t);
@@ -87,6 +106,8 @@ void kernel_read_pending(const struct task *t, struct proc_status *out)
 {
 	out->thread_pending = t->tracer == TRACER_HOLDS ? PROC_SIGNAL_BIT(SIGSTOP) : 0;
 	out->shared_pending = t->pending;
+	out->blocked = t->blocked;
+	out->caught = PROC_SIGNAL_BIT(SIGTERM);
 	out->complete = true;
 }
 
@@ -98,5 +119,16 @@ enum threads kernel_read_thread(const struct task *t, unsigned thread)
 		return THREADS_EXITED;
 	if (t->tracer)
 		return THREADS_TRACED;
+	if (state == 'D')
+		return THREADS_WAITING;
 	return state == 'T' ? THREADS_STOPPED : THREADS_RUNNING;
+}
+
+enum threads kernel_read_threads(const struct task *t)
+{
+	enum threads highest = THREADS_EXITED;
+
+	for (unsigned i = 0; i < KERNEL_THREADS; i++)
+		highest = MAX(highest, kernel_read_thread(t, i));
+	return highest;
 }

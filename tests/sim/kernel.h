@@ -35,6 +35,8 @@ struct task {
 		TRACER_HOLDS,  /* gdb, whose own SIGSTOP shows in SigPnd */
 	} tracer;
 	uint64_t pending;
+	uint64_t blocked;      /* by every thread */
+	bool stop_is_firsts;   /* the pending SIGSTOP woke the first thread, and no other knows */
 	unsigned stop_senders; /* of the pending SIGSTOP */
 	unsigned stopped_by;   /* 0: no group stop is in force */
 	unsigned handled;      /* how many handlers have run */
@@ -46,6 +48,9 @@ struct task {
 /* Returns 0, -ESRCH or -EPERM. */
 int kernel_signal(struct task *t, int signal, enum sender sender);
 
+/* As redirect_stop in struct rank_ops. Returns whether there was a thread for it. */
+bool kernel_redirect_stop(struct task *t);
+
 /* Lets one thread take one signal. Returns whether anything changed. */
 bool kernel_run(struct task *t, unsigned thread);
 /* Lets all run until nothing changes. */
@@ -55,6 +60,7 @@ void kernel_settle(struct task *t);
 void kernel_read_state(const struct task *t, struct proc_status *out);
 void kernel_read_pending(const struct task *t, struct proc_status *out);
 enum threads kernel_read_thread(const struct task *t, unsigned thread);
+enum threads kernel_read_threads(const struct task *t);
 
 static inline bool kernel_is_pending(const struct task *t, int signal)
 {

@@ -71,8 +71,10 @@ int main(int argc, char **argv)
 	}
 
 	printf("%" PRIu64 " seeds passed: %" PRIu64 " turns, %" PRIu64 " stops, %" PRIu64
-	       " crashes, %" PRIu64 " stops by others, of which\n",
-	       count, totals.turns, totals.stops, totals.crashes, totals.suspensions);
+	       " crashes, %" PRIu64 " keepers,\n%" PRIu64 " ranks kept past their limit, %" PRIu64
+	       " OPX ranks shown the link down,\n%" PRIu64 " stops by others, of which\n",
+	       count, totals.turns, totals.stops, totals.crashes, totals.keepers, totals.saved,
+	       totals.glances, totals.suspensions);
 	for (enum race race = RACE_MERGED; race < RACE_COUNT; race++)
 		printf("%10" PRIu64 " %s\n", totals.races[race], races[race]);
 	return 0;

@@ -10,6 +10,8 @@ void signals_look(struct process *p)
 void signals_note_theirs(struct process *p, int signal)
 {
 	p->disturbed_usec = sim.now_usec;
+	if (signal != SIGUSR1)
+		p->meddled_usec = sim.now_usec;
 	if (signal == SIGCONT) {
 		if (p->ours && is_held(p))
 			p->resumed_usec = sim.now_usec;
@@ -29,6 +31,16 @@ void signals_note_theirs(struct process *p, int signal)
 	}
 }
 
+/* It replaces whoever's SIGSTOP is pending, which had merged with ours or undone it. */
+void signals_note_redirect(struct process *p)
+{
+	if (!is_held(p))
+		broken(1, p, "was stopped before it was in the ledger");
+	if (p->task.stop_senders & BY_THEM)
+		p->excuse = p->excuse ?: RACE_MERGED;
+	p->ours = true;
+}
+
 static void check_stop(struct process *p)
 {
 	totals.stops++;
@@ -38,7 +50,9 @@ static void check_stop(struct process *p)
 		broken(2, p, "was stopped, and is not known to be a rank");
 	if (p->ours && !is_theirs(p) && !kernel_is_doomed(&p->task))
 		broken(3, p, "was sent SIGSTOP while we held it");
-	if (p->grace_usec && sim.now_usec + 1000 < p->grace_usec + sim.timing.wake_grace_usec)
+	/* A library's limit may cut it short, unless it was told to end. */
+	if (p->grace_usec && (p->ending || libraries_limit_usec(p) == USEC_NEVER) &&
+	    sim.now_usec + 1000 < p->grace_usec + sim.timing.wake_grace_usec)
 		broken(3, p, "was stopped in its wake_grace");
 	bounds_check_stop(p);
 
@@ -71,6 +85,10 @@ static void check_cont(struct process *p)
 
 	if (!is_held(p) && !sim.ledger.in_doubt)
 		broken(2, p, "was sent SIGCONT, though we did not hold it");
+	if (p->woken_by_crash || p->resumed_usec || kernel_is_pending(t, SIGTERM))
+		p->meddled_usec = sim.now_usec;
+	p->woken_by_crash = false;
+	libraries_check_cont(p);
 	if (stop || (tstp && !tstp_seen)) {
 		enum race race = excuse_for_waking(p, !stop);
 
@@ -80,10 +98,13 @@ static void check_cont(struct process *p)
 	}
 	p->tstp_owed = tstp_seen && (tstp || t->stopped_by == BY_TSTP);
 
-	if (plain && p->resumed_usec && !p->suspended)
+	p->ending = false;
+	if (plain && p->resumed_usec && !p->suspended && kernel_read_threads(t) != THREADS_WAITING)
 		p->grace_usec = p->resumed_usec;
-	if (plain && (p->look.pending & t->pending & PROC_SIGNAL_BIT(SIGTERM)))
+	if (plain && (p->look.pending & t->pending & PROC_SIGNAL_BIT(SIGTERM))) {
 		p->grace_usec = sim.now_usec;
+		p->ending = true;
+	}
 	if (p->resumed_usec || p->look.pending & ~PROC_SIGNAL_BIT(SIGSTOP) || !plain || p->excuse)
 		p->disturbed_usec = sim.now_usec;
 	p->ours = false;
@@ -138,6 +159,9 @@ void signals_end_turn(bool crashed)
 		/* The ledger claims a stop that is not there, so the next one passes for ours. */
 		if (crashed && is_held(p) && (!p->ours || (is_theirs(p) && p->look.begun)))
 			p->excuse = p->excuse ?: RACE_CRASH;
+		/* And a rank that runs though the ledger holds it passes for woken by someone. */
+		if (crashed && is_held(p) && !p->ours)
+			p->woken_by_crash = true;
 		p->tstp_owed = false;
 		p->look = (typeof(p->look)){ 0 };
 	}

@@ -6,6 +6,7 @@
  *   host.c     what the daemon does around the core, and the ops
  *   signals.c  the oracle for each signal: promises 1 to 3
  *   bounds.c   the oracle for who is stopped and for how long: promises 1 and 3 to 5
+ *   libraries.c  the libraries' clocks, and the oracle for what they need
  *
  * The oracles never look into the core. They judge by the model and by what the core was told.
  */
@@ -37,12 +38,26 @@ enum race {
 	RACE_COUNT,
 };
 
+/* libraries.c */
+struct library_model {
+	uint64_t start_usec;  /* when it first saw the link down; 0: its clock is not running */
+	uint64_t active_usec; /* how long it has run at Active since */
+	uint64_t spell_usec;  /* the same without a break, and known to the daemon */
+	uint64_t looked_usec; /* how long it has run with the link down */
+	bool fresh;           /* the daemon can have no doubt that its clock was cleared */
+	bool forfeit;         /* since then, something has happened that we cannot answer for */
+	bool saved;
+};
+
 struct process {
 	struct task task;
 	pid_t pid;
 	uint64_t born_usec;
 	portset ports;
 	unsigned job;
+	struct rank_traits traits;
+	struct library_model library;
+	uint64_t meddled_usec; /* when someone else last signalled or obstructed it */
 	bool is_rank, unreadable;
 	bool suspended; /* someone else has sent a stop, and will send SIGCONT */
 	int slot;       /* or -1 */
@@ -50,13 +65,15 @@ struct process {
 	/* What the running daemon has been told. */
 	bool placed;
 	portset placed_ports;
+	uint64_t placed_usec;
 
 	/* signals.c */
 	bool ours; /* our SIGSTOP has had no SIGCONT since */
 	enum race excuse;
 	uint64_t resumed_usec; /* when someone else undid our stop, until we notice */
 	uint64_t grace_usec;   /* when its wake_grace began, at the earliest */
-	bool tstp_owed;
+	bool ending;           /* that grace is for a SIGTERM */
+	bool tstp_owed, woken_by_crash;
 	struct {
 		bool begun, hidden, stop_raced, cont_raced;
 		uint64_t pending;
@@ -69,6 +86,7 @@ struct process {
 	uint64_t unseen_usec;              /* since resumed_usec, with the daemon able to look */
 	uint64_t healthy_usec;             /* stopped on ports that are in truth Active */
 	uint64_t spared_usec;              /* running though affected */
+	uint64_t owed_usec;                /* stopped, with the keeper bound to resume it */
 	uint64_t outage_usec, clear_usec;
 	uint64_t disturbed_usec, refused_usec;
 	bool released, was_traced;
@@ -80,11 +98,14 @@ struct port {
 	bool queue[SIM_QUEUE]; /* true: an error */
 	unsigned queued;
 	uint64_t late_error_usec;
+	uint64_t dropped_usec, risen_usec;
+	uint64_t trouble_usec; /* the earliest that the daemon may date its outage */
 
 	/* What the daemon has been told. */
 	bool added, erring;
 	enum port_state read;
 	uint64_t surely_active_usec, maybe_active_usec;
+	uint64_t alarm_usec;  /* when it last read down anew, or had an error */
 	uint64_t futile_usec; /* when an error last stopped ranks for nothing */
 	bool stopped_ranks;
 	uint64_t drill_usec;
@@ -109,9 +130,12 @@ struct sim {
 	unsigned cabled; /* the other ports never come up */
 	bool tracing;
 	bool alive;    /* the daemon */
+	bool keeping;  /* the keeper */
+	bool limited;  /* some ranks use libraries that have a limit */
 	bool released; /* at some time, by the operator or by earlier settings */
 
 	struct timing timing;
+	struct spans spans; /* of every library */
 	enum mode mode;
 	uint64_t poll_interval_usec;
 
@@ -126,7 +150,7 @@ struct sim {
 };
 
 struct totals {
-	uint64_t turns, stops, crashes, suspensions, races[RACE_COUNT];
+	uint64_t turns, stops, crashes, suspensions, keepers, saved, glances, races[RACE_COUNT];
 };
 
 extern struct sim sim;
@@ -173,6 +197,7 @@ enum order {
 	ORDER_DRILL, /* of port index, until usec */
 	ORDER_RELEASE,
 	ORDER_RESUME_ALL, /* works with the daemon dead */
+	ORDER_HAND_OVER,  /* resume-all --unless-running */
 	ORDER_PORT,       /* port index has come or gone */
 	ORDER_SWEEP,
 };
@@ -184,6 +209,7 @@ bool host_listens(unsigned port);
 /* signals.c */
 void signals_look(struct process *p);
 void signals_check_ours(struct process *p, int signal);
+void signals_note_redirect(struct process *p);
 void signals_note_theirs(struct process *p, int signal);
 void signals_check_ledger(struct process *p);
 void signals_end_turn(bool crashed);
@@ -195,4 +221,11 @@ void bounds_note_clear(void);
 void bounds_forget(struct process *p);
 void bounds_pass_time(void);
 void bounds_check_turn(void);
-void bounds_check_all_resumed(void);
+void bounds_check_all_resumed(bool but_the_kept);
+
+/* libraries.c */
+uint64_t libraries_limit_usec(const struct process *p);
+enum job_policy libraries_policy(const struct process *p);
+void libraries_check_cont(struct process *p);
+void libraries_pass_time(struct process *p, uint64_t span_usec);
+void libraries_port_changed(unsigned port);

@@ -33,7 +33,7 @@ static void send(struct process *p, int signal)
 
 static void meddle(struct process *p)
 {
-	static const int signals[] = { SIGSTOP, SIGSTOP, SIGTSTP, SIGCONT, SIGTERM };
+	static const int signals[] = { SIGSTOP, SIGSTOP, SIGTSTP, SIGCONT, SIGTERM, SIGUSR1 };
 
 	send(p, p->suspended && one_in(2) ? SIGCONT : signals[below(ARRAY_SIZE(signals))]);
 }
@@ -102,7 +102,12 @@ static void set_port(unsigned i, enum port_state state)
 		port->late_error_usec = one_in(2) ? USEC_NEVER : sim.now_usec + some_usec();
 	else if (dropped || (port->state != PORT_ACTIVE && state == PORT_ACTIVE && !one_in(4)))
 		queue_event(i, dropped);
+	if (dropped)
+		port->dropped_usec = sim.now_usec;
+	if (port->state != PORT_ACTIVE && state == PORT_ACTIVE)
+		port->risen_usec = sim.now_usec;
 	port->state = state;
+	libraries_port_changed(i);
 }
 
 static void link_event(void)
@@ -134,19 +139,40 @@ static void device_event(void)
 	host_turn(ORDER_PORT, i, 0);
 }
 
+static struct rank_traits some_traits(void)
+{
+	static const enum job_policy policies[] = { POLICY_OFF, POLICY_CYCLE, POLICY_HOLD };
+
+	if (!sim.limited || one_in(6))
+		return (struct rank_traits){
+			.library = LIBRARY_PSM1,
+			.policy = one_in(8) ? policies[below(ARRAY_SIZE(policies))] : POLICY_SITE
+		};
+	return (struct rank_traits){
+		.library = one_in(4) ? LIBRARY_PSM2 : LIBRARY_OPX,
+		.policy = one_in(6) ? policies[below(ARRAY_SIZE(policies))] : POLICY_SITE,
+		.limit_usec = (5 + below(10)) * USEC_PER_SEC,
+	};
+}
+
 static void spawn(unsigned index)
 {
 	struct process *p = sim.processes[index] = &sim.lives[sim.life_count++];
 
 	*p = (struct process){ .pid = (pid_t)index + 1, .born_usec = sim.now_usec, .slot = -1 };
 	p->ports = one_in(2) ? sim.usual_ports : 1 + below(PORTSET_OF(SIM_PORTS) - 1);
+	p->traits = some_traits();
+	if (sim.limited && !one_in(4))
+		p->ports = PORTSET_OF(below(sim.cabled));
 	p->job = below(SIM_JOBS);
 	p->is_rank = !one_in(5);
 	p->released = sim.released;
 	p->task.catches_tstp = one_in(2);
 	for (unsigned i = 0, count = 1 + below(KERNEL_THREADS); i < count; i++)
 		p->task.threads[i] = i == 0 && count > 1 && one_in(4) ? TASK_EXITED : TASK_RUNNING;
-	trace("%d is born, %s", p->pid, p->is_rank ? "a rank" : "a bystander");
+	trace("%d is born, %s: %s, policy %s, limit %.3g", p->pid,
+	      p->is_rank ? "a rank" : "a bystander", library_name(p->traits.library),
+	      job_policy_name(p->traits.policy), libraries_limit_usec(p) / 1e6);
 }
 
 static void process_event(void)
@@ -195,13 +221,13 @@ static void obstacle_event(void)
 	trace("%d: freezer %d, tracer %d, unreadable %d, refuses %d, threads %d %d %d", p->pid,
 	      t->freezer, t->tracer, p->unreadable, t->refuses, t->threads[0], t->threads[1],
 	      t->threads[2]);
-	p->disturbed_usec = sim.now_usec;
+	p->disturbed_usec = p->meddled_usec = sim.now_usec;
 	bounds_pass_time();
 }
 
 static void draw_settings(void)
 {
-	struct spans *t = &sim.timing.spans[0];
+	struct spans *t = &sim.spans;
 
 	t->interval_usec = (1 + below(30)) * 100 * USEC_PER_MSEC;
 	t->run_interval_usec = one_in(2) ? t->interval_usec : (1 + below(30)) * 100 * USEC_PER_MSEC;
@@ -209,12 +235,21 @@ static void draw_settings(void)
 	t->hold_after_usec = t->release_after_usec != USEC_NEVER && one_in(2)
 				     ? below(t->release_after_usec)
 				     : USEC_NEVER;
-	sim.timing.wake_grace_usec = below(4) * USEC_PER_SEC;
-	sim.poll_interval_usec = one_in(2) ? USEC_NEVER : 250 * USEC_PER_MSEC;
-	trace("interval %.1f, run %.1f, hold %.3g, release %.3g, grace %.0f, poll %.3g",
-	      t->interval_usec / 1e6, t->run_interval_usec / 1e6, t->hold_after_usec / 1e6,
-	      t->release_after_usec / 1e6, sim.timing.wake_grace_usec / 1e6,
-	      sim.poll_interval_usec / 1e6);
+	t->stop_after_usec = one_in(8) ? below(3 * USEC_PER_SEC) : USEC_AUTO;
+	if (sim.limited && t->release_after_usec != USEC_NEVER)
+		t->release_after_usec *= 4;
+	if (t->hold_after_usec == USEC_NEVER && !one_in(8))
+		t->hold_after_usec = USEC_AUTO;
+	for (size_t i = 0; i < LIBRARY_COUNT; i++)
+		sim.timing.spans[i] = *t;
+	for (size_t i = 0; i < POLICY_COUNT; i++)
+		sim.timing.allowed[i] = !one_in(4);
+	sim.timing.wake_grace_usec = below(sim.limited ? 16 : 4) * USEC_PER_SEC;
+	sim.poll_interval_usec = one_in(sim.limited ? 8 : 2) ? USEC_NEVER : 250 * USEC_PER_MSEC;
+	trace("interval %.1f, run %.1f, stop %.3g, hold %.3g, release %.3g, grace %.0f, poll %.3g",
+	      t->interval_usec / 1e6, t->run_interval_usec / 1e6, t->stop_after_usec / 1e6,
+	      t->hold_after_usec / 1e6, t->release_after_usec / 1e6,
+	      sim.timing.wake_grace_usec / 1e6, sim.poll_interval_usec / 1e6);
 }
 
 static void settings_event(void)
@@ -226,7 +261,7 @@ static void settings_event(void)
 		sim.mode = sim.mode == MODE_ENFORCE && one_in(2) ? MODE_OBSERVE : MODE_ENFORCE;
 		trace("mode %d", sim.mode);
 	} else {
-		sim.released |= sim.timing.spans[0].release_after_usec != USEC_NEVER;
+		sim.released |= sim.spans.release_after_usec != USEC_NEVER;
 		draw_settings();
 		foreach_process(p) {
 			bounds_forget(p);
@@ -263,6 +298,20 @@ static void daemon_event(void)
 	if (one_in(4)) {
 		trace("resume-all");
 		host_turn(ORDER_RESUME_ALL, 0, 0);
+	} else if (one_in(2)) {
+		trace("resume-all --unless-running");
+		host_turn(ORDER_HAND_OVER, 0, 0);
+	}
+}
+
+/* Long enough for a library's limit to pass, with or without a daemon. */
+static void calm_event(void)
+{
+	if (sim.limited)
+		pass_time(below(one_in(12) ? 80000 : 12000) * USEC_PER_MSEC);
+	if (sim.limited && one_in(4)) {
+		daemon_event();
+		pass_time(below(8000) * USEC_PER_MSEC);
 	}
 }
 
@@ -271,7 +320,7 @@ static void ledger_event(void)
 	foreach_process(p)
 		if (p->task.refuses || (p->ours && !p->is_rank))
 			return;
-	if (sim.alive)
+	if (sim.alive || sim.keeping)
 		host_kill();
 	trace("the ledger is destroyed");
 	host_lose_ledger();
@@ -294,7 +343,11 @@ static void finish(void)
 		if (p->suspended)
 			send(p, SIGCONT);
 	}
-	if (!sim.alive)
+	if (sim.alive && !sim.ledger.in_doubt && one_in(2))
+		host_turn(ORDER_EXIT, 0, 0);
+	else if (!sim.alive && !sim.ledger.in_doubt && one_in(2))
+		host_turn(ORDER_HAND_OVER, 0, 0);
+	else if (!sim.alive)
 		start();
 	for (unsigned i = 0; i < SIM_PORTS; i++)
 		set_port(i, PORT_ACTIVE);
@@ -313,7 +366,7 @@ static const struct {
 } kinds[] = {
 	{ link_event, 12 },  { stale_event, 4 },    { device_event, 1 },   { process_event, 6 },
 	{ signal_event, 8 }, { obstacle_event, 6 }, { settings_event, 1 }, { operator_event, 3 },
-	{ daemon_event, 3 }, { ledger_event, 1 },
+	{ daemon_event, 3 }, { ledger_event, 1 },   { calm_event, 2 },
 };
 
 static void begin(void)
@@ -322,6 +375,7 @@ static void begin(void)
 	sim.step_usec = sim.poll_usec = sim.sweep_usec = USEC_NEVER;
 	sim.meddling = one_in(2) ? 0 : below(30);
 	sim.crashing = one_in(2) ? 0 : below(10);
+	sim.limited = one_in(2);
 	sim.cabled = 1 + below(SIM_PORTS);
 	sim.usual_ports = 1 + below(PORTSET_OF(SIM_PORTS) - 1);
 	draw_settings();

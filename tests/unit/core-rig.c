@@ -34,11 +34,19 @@ static int read_status(void *data, unsigned slot, struct proc_status *out)
 
 static int read_threads(void *data, unsigned slot)
 {
-	enum threads highest = THREADS_EXITED;
+	return rig.ranks[slot].threads_error ?: (int)kernel_read_threads(&rig.ranks[slot].task);
+}
 
-	for (unsigned i = 0; i < KERNEL_THREADS; i++)
-		highest = MAX(highest, kernel_read_thread(&rig.ranks[slot].task, i));
-	return rig.ranks[slot].threads_error ?: (int)highest;
+static int read_blocked(void *data, unsigned slot, uint64_t *out)
+{
+	*out = rig.ranks[slot].task.blocked;
+	return 0;
+}
+
+static void redirect_stop(void *data, unsigned slot)
+{
+	kernel_redirect_stop(&rig.ranks[slot].task);
+	kernel_settle(&rig.ranks[slot].task);
 }
 
 static bool tell(void *data, const struct transition *transition)
@@ -55,7 +63,8 @@ static bool tell(void *data, const struct transition *transition)
 
 static void new_core(void)
 {
-	static const struct rank_ops ops = { record, send_signal, read_status, read_threads, NULL };
+	static const struct rank_ops ops = { record,       send_signal,   read_status, read_threads,
+					     read_blocked, redirect_stop, NULL };
 
 	memset(&core, 0, sizeof(core));
 	core_init(&core, &ops, tell, NULL);

@@ -5,6 +5,7 @@ foreach name, deps : {
   'accounts': [records_rig],
   'core-cycle': [core_rig],
   'core-sigstop': [core_rig],
+  'core-library': [core_rig],
   'core-link': [core_rig],
   'glances': [core_rig, discover],
   'health': [records_rig],

@@ -45,6 +45,7 @@ static void a_stop_is_seen_when_only_another_thread_shows_it(void **state)
 
 	r->task.threads[0] = TASK_BLOCKED;
 	port_down(0);
+	elapse(SEC);
 	someone_sends(r, SIGSTOP);
 	someone_sends(r, SIGUSR1);
 	assert_left_to_them(r);
@@ -193,6 +194,87 @@ static void with_the_ledger_lost_whoever_may_be_stopped_is_resumed(void **state)
 	assert_int_equal(theirs->conts + running->conts, 0);
 }
 
+static void a_stop_that_the_first_thread_cannot_take_goes_to_another(void **state)
+{
+	struct rig_rank *r = add_rank(A, 1);
+
+	r->task.threads[0] = TASK_BLOCKED;
+	port_down(0);
+	assert_int_equal(r->task.threads[1], TASK_RUNNING);
+	elapse(100 * MS);
+	assert_int_equal(r->task.threads[1], TASK_STOPPED);
+	port_up(0);
+	assert_false(stopped(r) || r->task.pending);
+}
+
+static void a_rank_that_has_not_stopped_is_not_called_so_or_billed(void **state)
+{
+	struct rig_rank *r = add_rank(A, 1);
+
+	r->task.threads[0] = r->task.threads[1] = TASK_BLOCKED;
+	port_down(0);
+	elapse(2 * SEC);
+	assert_false(core_rank_is_stopped(&rig.core->ranks[0]) || rig.core->jobs[1].told.stopped);
+	r->task.threads[1] = TASK_RUNNING;
+	elapse(SEC);
+	assert_true(stopped(r) && rig.core->jobs[1].told.stopped);
+}
+
+static void a_signal_that_it_never_takes_does_not_free_a_rank(void **state)
+{
+	struct rig_rank *r = add_rank(A, 1);
+
+	r->task.blocked = PROC_SIGNAL_BIT(SIGUSR1) | PROC_SIGNAL_BIT(SIGINT);
+	someone_sends(r, SIGUSR1);
+	port_down(0);
+	assert_stopped_for(r, 13 * SEC);
+	assert_runs_for(r, 13 * SEC);
+	elapse(SEC);
+	restart(SEC, false);
+	elapse(SEC);
+	assert_true(stopped(r));
+	someone_sends(r, SIGINT); /* it may be waiting for this one in sigwait() */
+	elapse(SEC);
+	assert_false(stopped(r));
+}
+
+static void a_term_handler_that_began_in_a_run_period_is_not_frozen(void **state)
+{
+	struct rig_rank *r = held_rank();
+
+	elapse(20 * SEC);
+	r->task.blocked = PROC_SIGNAL_BIT(SIGTERM);
+	elapse(5 * SEC + 100 * MS);
+	assert_runs_for(r, 60 * SEC - 80 * MS + 20);
+	elapse(30 * SEC); /* one that never leaves its handler has only the one grace */
+	assert_int_equal(rig.moves[MOVE_SIGNALLED], 1);
+}
+
+static void a_freeze_is_not_taken_for_someone_elses_resume(void **state)
+{
+	struct rig_rank *r = held_rank();
+
+	r->task.freezer = FROZEN_V1;
+	elapse(2 * SEC);
+	r->task.freezer = THAWED;
+	assert_stopped_for(r, 10 * SEC);
+	assert_runs_for(r, 13 * SEC);
+}
+
+static void a_rank_rejoins_a_hold_when_its_debugger_leaves(void **state)
+{
+	struct rig_rank *r = add_rank(A, 1);
+
+	core_hold(rig.core, 1, rig.now_usec + 100 * SEC);
+	elapse(SEC);
+	r->task.tracer = TRACER_PASSES;
+	elapse(SEC);
+	assert_false(stopped(r));
+	r->task.tracer = UNTRACED;
+	elapse(SEC);
+	assert_true(stopped(r));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -211,6 +293,12 @@ int main(void)
 		STORY(a_refused_resume_is_tried_until_it_works),
 		STORY(exit_resumes_even_a_rank_that_cannot_be_read),
 		STORY(with_the_ledger_lost_whoever_may_be_stopped_is_resumed),
+		STORY(a_stop_that_the_first_thread_cannot_take_goes_to_another),
+		STORY(a_rank_that_has_not_stopped_is_not_called_so_or_billed),
+		STORY(a_signal_that_it_never_takes_does_not_free_a_rank),
+		STORY(a_term_handler_that_began_in_a_run_period_is_not_frozen),
+		STORY(a_freeze_is_not_taken_for_someone_elses_resume),
+		STORY(a_rank_rejoins_a_hold_when_its_debugger_leaves),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

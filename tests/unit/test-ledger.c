@@ -1,18 +1,20 @@
-/* Format 1 is spelt out here without the structures. Never edit it: add the next format beside it.
- */
+/* Each format is spelt out here without the structures. Never edit one: add the next beside it. */
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "cmocka-all.h"
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/port.h"
 #include "common/util.h"
 #include "ranks/ranks.h"
 
 #define FORMAT_1_SIZE 1221704
+#define FORMAT_2_SIZE 2327984
 
-static unsigned char bytes[FORMAT_1_SIZE];
+static unsigned char bytes[FORMAT_2_SIZE];
 static char path[] = "/tmp/psm-quiesce-ledger.XXXXXX";
 static struct ledger ledger;
 
@@ -203,6 +205,138 @@ static void ranks_are_read_when_descriptors_have_run_out(void **state)
 	assert_int_equal(threads, THREADS_RUNNING);
 }
 
+/* Over format 1, whose header, ports and cycle it shares. */
+static void spell_format_2(void)
+{
+	memset(bytes + 64, 0, sizeof(bytes) - 64);
+	PUT(32, 12, 2);
+	PUT(64, 64, 7); /* claims */
+	PUT_TEXT(72, "hfi1_0");
+
+	/* 257 holds of 360 bytes from 7240; the last is the node's. */
+	PUT(64, 7240, 301);
+	PUT(64, 7248, 302); /* since */
+	PUT(64, 7256, 303); /* flags */
+	PUT_TEXT(7264, "1234");
+	PUT_TEXT(7392, "sluid");
+	PUT_TEXT(7408, "reason");
+	PUT_TEXT(7536, "who");
+	PUT(64, 99400, 304);
+
+	/* 16384 ranks of 136 bytes from 99760. */
+	PUT(32, 99760, 401);
+	PUT(64, 99776, 403); /* the cycle */
+	PUT(8, 99816, 4);    /* its phase */
+	PUT(64, 99824, 501); /* the library's clock: start */
+	PUT(64, 99832, 502); /* up */
+	PUT(64, 99840, 503); /* glance */
+	PUT(64, 99848, 504); /* keep: from */
+	PUT(64, 99856, 505); /* until */
+	PUT(64, 99864, 506); /* ports */
+	PUT(64, 99872, 507); /* woken */
+	PUT(64, 99880, 508); /* resumed */
+	PUT(32, 99888, 509); /* untaken */
+	PUT(8, 99892, 1);    /* ending */
+	PUT(32, 2327848, 409);
+}
+
+static void format_2_opens_whole(void **state)
+{
+	const struct ledger_file *f;
+	const struct ledger_hold *h;
+	const struct rank_memory *m;
+
+	spell_format_2();
+	f = open_as(FORMAT_2_SIZE, LEDGER_SOUND);
+	h = &f->holds[0];
+	m = &f->ranks[0].memory;
+	assert_int_equal(f->claims, 8);
+	assert_string_equal(f->ports[0].device, "hfi1_0");
+	assert_true(h->until_usec == 301 && h->since_usec == 302 && h->flags == 303);
+	assert_string_equal(h->job, "1234");
+	assert_string_equal(h->sluid, "sluid");
+	assert_string_equal(h->reason, "reason");
+	assert_string_equal(h->who, "who");
+	assert_int_equal(f->holds[LEDGER_NODE_HOLD].until_usec, 304);
+	assert_true(f->ranks[0].pid == 401 && f->ranks[16383].pid == 409);
+	assert_true(m->cycle.outage_usec == 403 && m->cycle.phase == PHASE_WAIT);
+	assert_true(m->clock.start_usec == 501 && m->clock.up_usec == 502);
+	assert_true(m->clock.glance_usec == 503 && m->keep.from_usec == 504);
+	assert_true(m->keep.until_usec == 505 && m->keep.ports == 506 && m->woken_usec == 507);
+	assert_true(m->resumed_usec == 508 && m->untaken == 509 && m->ending);
+}
+
+static void a_torn_ledger_of_format_2_keeps_its_ranks_and_its_doubt(void **state)
+{
+	spell_format_2();
+	assert_int_equal(open_as(100000, LEDGER_TORN)->ranks[0].pid, 401);
+	ledger_close(&ledger);
+	assert_int_equal(ledger_open(&ledger, path), 0);
+	assert_true(ledger.found == LEDGER_SOUND && ledger.file->in_doubt);
+}
+
+static void a_rank_that_format_1_held_in_an_outage_is_kept(void **state)
+{
+	const struct keep *keep;
+
+	PUT(32, 180, 1);
+	PUT(8, 42114, 0);
+	keep = &open_as(FORMAT_1_SIZE, LEDGER_SOUND)->ranks[0].memory.keep;
+	assert_true(keep->from_usec == 60000403 && keep->ports == 1);
+	assert_true(keep->until_usec > clock_now_usec());
+}
+
+static void a_migration_that_finds_no_room_loses_nothing(void **state)
+{
+	struct rlimit limit;
+	int opened, borrowed;
+
+	save(FORMAT_1_SIZE);
+	signal(SIGXFSZ, SIG_IGN);
+	getrlimit(RLIMIT_FSIZE, &limit);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ FORMAT_1_SIZE, limit.rlim_max });
+	opened = ledger_open(&ledger, path);
+	borrowed = ledger_borrow(&ledger, path);
+	setrlimit(RLIMIT_FSIZE, &limit);
+	assert_true(opened == -EFBIG && borrowed == 0);
+	assert_true(ledger.file->ranks[0].pid == 401 && ledger.file->ranks[0].held);
+	ledger_close(&ledger);
+	assert_int_equal(ledger_open(&ledger, path), 0);
+	assert_true(ledger.format == 1 && ledger.file->ranks[0].held);
+}
+
+static void a_migration_that_was_cut_short_is_done_again_and_only_once(void **state)
+{
+	char half_done[sizeof(path) + 4];
+
+	save(FORMAT_1_SIZE);
+	snprintf(half_done, sizeof(half_done), "%s.new", path);
+	assert_int_equal(file_replace(half_done, 0600, "psm-quiesce\n\2", 13), 0);
+	assert_int_equal(ledger_borrow(&ledger, path), 0);
+	assert_int_equal(ledger.file->ranks[16383].pid, 409);
+	ledger_erase_rank(ledger.file, 16383);
+	ledger_close(&ledger);
+	assert_int_equal(ledger_open(&ledger, path), 0);
+	assert_true(ledger.format == 2 && ledger.found == LEDGER_SOUND && !ledger.file->in_doubt);
+	assert_true(ledger.file->ranks[0].pid == 401 && !ledger.file->ranks[16383].pid);
+	assert_int_equal(access(half_done, F_OK), -1);
+}
+
+static void a_keeper_knows_when_the_ledger_is_no_longer_its_own(void **state)
+{
+	struct ledger_stamp stamp;
+	struct ledger successor;
+
+	open_as(FORMAT_1_SIZE, LEDGER_SOUND);
+	stamp = ledger_let_go(&ledger);
+	assert_int_equal(ledger_tenure(path, &stamp), LEDGER_OURS);
+	assert_int_equal(ledger_open(&successor, path), 0);
+	assert_int_equal(ledger_tenure(path, &stamp), LEDGER_CLAIMED);
+	ledger_close(&successor);
+	unlink(path);
+	assert_int_equal(ledger_tenure(path, &stamp), LEDGER_LOST);
+}
+
 #define STORY(name) cmocka_unit_test_setup_teardown(name, spell_format_1, close_ledger)
 
 int main(void)
@@ -218,6 +352,12 @@ int main(void)
 		STORY(another_boot_leaves_nothing),
 		STORY(a_second_daemon_is_refused_and_a_borrower_changes_nothing),
 		STORY(ranks_are_read_when_descriptors_have_run_out),
+		STORY(format_2_opens_whole),
+		STORY(a_torn_ledger_of_format_2_keeps_its_ranks_and_its_doubt),
+		STORY(a_rank_that_format_1_held_in_an_outage_is_kept),
+		STORY(a_migration_that_finds_no_room_loses_nothing),
+		STORY(a_migration_that_was_cut_short_is_done_again_and_only_once),
+		STORY(a_keeper_knows_when_the_ledger_is_no_longer_its_own),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

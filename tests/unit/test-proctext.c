@@ -9,7 +9,7 @@
 
 static const char status[] = "Name:\tState:\\tR\nState:\tT (stopped)\nTgid:\t4242\nTracerPid:\t17\n"
 			     "Uid:\t1000\t0\t0\t0\nGroups:\t4 27\nSigPnd:\t0000000000004000\n"
-			     "ShdPnd:\t8000000000040000\n";
+			     "ShdPnd:\t8000000000040000\nSigBlk:\t200\nSigIgn:\t1\nSigCgt:\t2\n";
 
 static void a_name_cannot_forge_the_fields_of_stat(void **state)
 {
@@ -55,6 +55,7 @@ static void status_reads_the_same_wherever_a_read_ends(void **state)
 		proctext_status(status + used, strlen(status) - used, &s);
 		assert_true(s.complete && s.state == 'T' && s.traced);
 		assert_true(s.process == 4242 && s.uid == 1000);
+		assert_true(s.blocked == PROC_SIGNAL_BIT(10) && s.caught == PROC_SIGNAL_BIT(2));
 		assert_true(s.thread_pending == PROC_SIGNAL_BIT(15));
 		assert_true(s.shared_pending == (PROC_SIGNAL_BIT(19) | PROC_SIGNAL_BIT(64)));
 	}
@@ -62,8 +63,9 @@ static void status_reads_the_same_wherever_a_read_ends(void **state)
 
 static void status_needs_a_state_and_a_sound_pending_set(void **state)
 {
-	static const char *const texts[] = { "ShdPnd:\t0\n", "State:\tT\nShdPnd:\t\n",
-					     "State:\tT\nShdPnd:\t4000g\n" };
+	static const char *const texts[] = { "ShdPnd:\t0\nSigCgt:\t0\n",
+					     "State:\tT\nShdPnd:\t\nSigCgt:\t0\n",
+					     "State:\tT\nShdPnd:\t4000g\nSigCgt:\t0\n" };
 
 	for (size_t i = 0; i < sizeof(texts) / sizeof(*texts); i++) {
 		struct proc_status s = { 0 };
