@@ -109,9 +109,10 @@ SIGTSTP is ignored, so that Ctrl-Z leaves no rank stopped.
 # SERVICE
 
 _psm-quiesced.service_ restarts the daemon when it crashes or hangs, and runs *psm-quiesce
-resume-all* however it ended. The unit's sandbox touches no file system that could be remote, so the
-daemon can start while _/home_, _/var/tmp_ or any other mount hangs. It allows the network only so
-that NIS and LDAP can answer for *exempt_users*.
+resume-all* however it ended. The daemon can start while _/home_, _/var/tmp_ or other storage
+hangs. The one exception is a hung mount under _/usr_, _/etc_ or _/boot_ that has a further mount
+inside it; a node that could have one needs *ProtectSystem=no* in a drop-in. The unit allows the
+network only so that NIS and LDAP can answer for *exempt_users*.
 
 A daemon that freezes keeps its ranks stopped until the watchdog ends it, which takes at most 15 s.
 If it is stuck inside a driver and cannot be killed, systemd waits for it first, and the bound is

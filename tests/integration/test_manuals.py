@@ -124,7 +124,7 @@ def test_the_manuals_name_every_json_member_and_event(node: Node, hfi: Device) -
     assert events and {name for name in events if f"*{name}*" not in journal} == set()
 
 
-def test_the_unit_scores_3_6_or_less() -> None:
+def test_the_unit_scores_3_5_or_less() -> None:
     unit = BUILD / "psm-quiesced.service"
     text = output("systemd-analyze", "security", "--offline=true", unit)
-    assert float(re.findall(r"exposure level for \S+ ([\d.]+)", text)[0]) <= 3.6
+    assert float(re.findall(r"exposure level for \S+ ([\d.]+)", text)[0]) <= 3.5

@@ -62,7 +62,7 @@ run(f"""systemctl stop {UNIT}
     mount -t tmpfs below /home/user/below
     mount -t tmpfs below /opt/below""")
 with ExitStack() as mounts:
-    for path in "/home", "/opt", "/var/tmp", "/var/lib":
+    for path in "/home", "/opt", "/usr/local/share", "/var/tmp", "/var/lib":
         mounts.enter_context(dead_mount(path))
         run(f"timeout 1 ls {path}", status=124)
     show(f"systemctl start {UNIT}")
