@@ -13,6 +13,7 @@
 #include "runtime/timer.h"
 
 /* For a client to send its request, and to take each part of the reply. */
+#define BACKLOG 4096 /* not SOMAXCONN, which RHEL 8's headers have as 128 */
 #define CLIENT_USEC (2 * USEC_PER_SEC)
 #define TICK_USEC (10 * USEC_PER_MSEC)
 #define REST_USEC (5 * USEC_PER_MSEC)
@@ -304,7 +305,7 @@ static int listen_on(struct sockets *sockets, const char *path, mode_t mode,
 	COPY_STRING(address.sun_path, path);
 	unlink(path); /* we hold the ledger, so it is a dead daemon's */
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    chmod(path, mode) < 0 || listen(fd, SOMAXCONN) < 0)
+	    chmod(path, mode) < 0 || listen(fd, BACKLOG) < 0)
 		return negative_errno();
 	return sd_event_add_io(sockets->loop, source, fd, EPOLLIN, on_connection, sockets);
 }

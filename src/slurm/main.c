@@ -48,11 +48,16 @@ enum {
 };
 
 static const struct option options[OPTION_COUNT + 1] = {
-	[NODES] = { "nodes", required_argument }, [SWITCH] = { "switch", required_argument },
-	[FOR] = { "for", required_argument },     [REASON] = { "reason", required_argument },
-	[DRY_RUN] = { "dry-run", no_argument },   [END] = { "end", no_argument },
-	[NO_WAIT] = { "no-wait", no_argument },   [CONFIG] = { "config", required_argument },
-	[HELP] = { "help", no_argument },         [VERSION] = { "version", no_argument },
+	[NODES] = { .name = "nodes", .has_arg = required_argument },
+	[SWITCH] = { .name = "switch", .has_arg = required_argument },
+	[FOR] = { .name = "for", .has_arg = required_argument },
+	[REASON] = { .name = "reason", .has_arg = required_argument },
+	[DRY_RUN] = { .name = "dry-run", .has_arg = no_argument },
+	[END] = { .name = "end", .has_arg = no_argument },
+	[NO_WAIT] = { .name = "no-wait", .has_arg = no_argument },
+	[CONFIG] = { .name = "config", .has_arg = required_argument },
+	[HELP] = { .name = "help", .has_arg = no_argument },
+	[VERSION] = { .name = "version", .has_arg = no_argument },
 };
 
 static _Noreturn void refuse(const char *word, const char *cause)

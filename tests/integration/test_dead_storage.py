@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from fabric import Device, make_node
-from node import BIN, CONFIG, SCRATCH, Node, Process, await_resume, await_stop, until
+from node import BIN, CONFIG, OLD_KERNEL, SCRATCH, Node, Process, await_resume, await_stop, until
 from puppet import Puppet, puppet_rank
 
 MOUNT = SCRATCH / "home"
@@ -259,7 +259,9 @@ def test_signaller_touches_no_file_but_proc_status(node: Node, hfi: Device) -> N
     strace.kill(signal.SIGINT)
     node.wait(strace)
     calls = [line for line in strace.output().splitlines() if "(" in line]
-    allowed = ("pidfd_send_signal(", '/status"', '/task"')
+    # Without a pidfd, a look at the process's directory comes before each kill().
+    sending = ['"stat"', "kill("] if OLD_KERNEL else ["pidfd_send_signal("]
+    allowed = (*sending, '/status"', '/task"')
     assert calls and all(any(text in call for text in allowed) for call in calls)
 
 

@@ -360,6 +360,7 @@ def test_psm3_ports_are_those_of_its_pairs(node: Node, rxe: list[Device]) -> Non
     ranks = [verbs_user(node, rxe, "libpsm3-fi.so") for _ in rxe]
     for rank, device in zip(ranks, rxe):
         device.add_queue_pair(rank.pid)
+        rank.do("None")  # a process that makes a pair has run, and only those get a second look
     rxe[0].add_queue_pair(ranks[1].pid, port=0)  # still in Reset
     node.knows(*ranks)
     rxe[0].down()

@@ -194,7 +194,7 @@ static void run_race(struct race *r, size_t count)
 
 	r->spread = (long long)MIN(count / 5 + 1, 200);
 	for (size_t i = 0; i < count; i++) {
-		snprintf(nodes[i].name, sizeof(nodes[i].name), "n%zu", i);
+		snprintf(nodes[i].name, sizeof(nodes[i].name), "n%u", (unsigned)i);
 		nodes[i].down = rand_r(&r->draw) % 50;
 		nodes[i].up = 3000 + rand_r(&r->draw) % 200;
 		nodes[i].look_at = nodes[i].down + 10 + rand_r(&r->draw) % 100;
