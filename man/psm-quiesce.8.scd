@@ -92,11 +92,18 @@ and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Tim
 *reload*
 	Has the daemon read its settings again. If they are refused, the old ones stay.
 
-*resume-all* [*--unless-running*]
+*resume-all* [*--unless-running* | *--every-rank*]
 	Ends every hold and drill and resumes every rank; those in an outage are left alone until
 	their ports have been Active again. If the daemon is dead, or silent for 3 s, it resumes
-	the ranks in the ledger. Holds then stay on record for the next daemon. With
-	*--unless-running*, which the unit uses, it does nothing if a daemon answers.
+	the ranks in the ledger. Holds then stay on record for the next daemon.
+
+	With *--unless-running*, which the unit uses, it does nothing if a daemon answers.
+	Otherwise it leaves the ranks that are past their library's limit to a keeper; see
+	*psm-quiesced*(8).
+
+	With *--every-rank* it goes on to search _/proc_, and resumes every rank that it finds
+	stopped, even one that someone else has suspended. This needs neither the daemon nor the
+	ledger, so use it when the ledger has been damaged, moved or removed.
 
 *job-start* _ID_ [*--sluid* _SLUID_]
 	Begins the job's account, and pairs its ID with the SLUID that names its cgroup from
@@ -172,8 +179,8 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 	_resumed_, _still_stopped_ (on the whole node), _holds_, _ended_hold_, _ended_drill_.
 
 *resume-all*
-	_resumed_, _still_stopped_. From the daemon, _holds_; from the ledger, _theirs_, _damaged_
-	and _hold_kept_.
+	_resumed_, _still_stopped_. From the daemon, _holds_; from the ledger, _theirs_, _damaged_,
+	_hold_kept_, and _kept_ for the ranks that were left to a keeper.
 
 *drill*
 	_drill_, _ports_, _ranks_, _mode_.

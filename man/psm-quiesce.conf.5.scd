@@ -76,8 +76,8 @@ A _rank_ is a process that uses PSM; see *psm-quiesced*(8).
 
 *wake_grace* = _SPAN_
 	How long a rank is left running after someone else resumed it, or after it was woken to
-	take a signal such as SIGTERM, so that a cancelled job can write its checkpoint. From 0 to
-	1d. Default: *60s*.
+	take a signal such as SIGTERM, so that a cancelled job can write its checkpoint. Unless the
+	rank was told to end, this is cut short before its library's limit. From 0 to 1d. Default: *60s*.
 
 *job_policies* = _LIST_ of *off*, *cycle* and *hold*
 	The policies that a job may ask for by setting *PSM_QUIESCE* in the environment of its

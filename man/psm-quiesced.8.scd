@@ -18,7 +18,7 @@ A _rank_ is a process that uses the fabric through PSM, PSM2, PSM3 or OPX. RANKS
 how they are found, and which are left alone.
 
 A rank is written to the ledger before it is stopped. The daemon resumes its ranks when it exits,
-and a new one first resumes those in the ledger. A rank that someone else has stopped too is left
+and a new one first resumes those in the ledger. THE KEEPER below has the one exception. A rank that someone else has stopped too is left
 for them to resume. Two stops that merge before delivery, or one that races the daemon's SIGCONT or
 its crash, cannot be told apart; the rank then runs.
 
@@ -102,9 +102,20 @@ them, as in *sh -c './program; exit'*.
 	Read the settings again. If they are refused, the old ones stay.
 
 *SIGTERM*, *SIGINT*, *SIGQUIT*
-	Resume every rank and exit. The next daemon takes up the holds and the cycle.
+	Resume every rank that can safely run, and exit. The next daemon takes up the holds and the cycle.
 
 SIGTSTP is ignored, so that Ctrl-Z leaves no rank stopped.
+
+# THE KEEPER
+
+PSM2 and OPX abort if they run 70 s after they saw their link go down. From 10 s before that limit,
+a stopped rank is therefore not resumed when the daemon exits, crashes, refuses its settings or is
+replaced. The next daemon takes it over still stopped.
+
+Until then a process named *psmq-keeper* looks after it. The keeper resumes the rank when its ports
+are Active, at *release_after*, when its device vanishes, or when it is sent a signal to end. The keeper
+exits when it has no rank left or a daemon starts. SIGTERM makes it resume its ranks at once, and so
+does *psm-quiesce resume-all*.
 
 # SERVICE
 

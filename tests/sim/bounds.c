@@ -201,7 +201,7 @@ static void count_running(struct process *p, uint64_t span_usec)
 
 	if (kernel_read_threads(&p->task) == THREADS_WAITING || (p->task.tracer && may_be_kept(p)))
 		p->unseen_usec = 0;
-	else if (p->resumed_usec && sim.alive && !p->suspended && !p->unreadable &&
+	else if (p->resumed_usec && is_held(p) && sim.alive && !p->suspended && !p->unreadable &&
 		 !is_beyond_reach(p) && !kernel_is_doomed(&p->task) &&
 		 (p->unseen_usec += span_usec) > USEC_PER_SEC)
 		broken(3, p, "was resumed by someone else, and a second later we still hold it");
@@ -222,7 +222,8 @@ void bounds_pass_time(void)
 		if (p->task.refuses)
 			p->refused_usec = sim.now_usec;
 		p->was_traced |= p->task.tracer;
-		if (p->suspended || p->task.freezer || p->unreadable)
+		if (p->suspended || p->task.freezer || p->unreadable ||
+		    kernel_read_threads(&p->task) == THREADS_WAITING)
 			p->disturbed_usec = sim.now_usec;
 		libraries_pass_time(p, span_usec);
 		if (!is_stopped_by_us(p))

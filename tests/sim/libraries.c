@@ -76,9 +76,8 @@ static void run_on_active(struct process *p, uint64_t span_usec)
 	p->library.active_usec += span_usec;
 	if (p->library.active_usec >= LOOK_USEC)
 		p->library.start_usec = 0;
-	/* No daemon can know of an outage that came and went without one. */
-	p->library.forfeit |=
-		p->library.start_usec && !sim.alive && port_of(p)->read == PORT_ACTIVE;
+	/* Nobody can know of an outage that came and went while the rank had no daemon. */
+	p->library.forfeit |= p->library.start_usec && !p->library.witnessed;
 	p->library.spell_usec = p->placed ? p->library.spell_usec + span_usec : 0;
 	if (p->library.spell_usec > ACTIVE_SPELL_USEC + LOOK_USEC)
 		p->library = (struct library_model){ .fresh = true };
@@ -120,6 +119,7 @@ void libraries_pass_time(struct process *p, uint64_t span_usec)
 	if (!is_judged(p) || !span_usec)
 		return;
 	p->library.forfeit |= is_left_to_its_fate(p) || is_obstructed(p);
+	p->library.witnessed |= p->placed && port_of(p)->read != PORT_ACTIVE;
 	if (!runs || !active)
 		p->library.spell_usec = 0;
 	if (runs && active)

@@ -46,6 +46,7 @@ struct library_model {
 	uint64_t looked_usec; /* how long it has run with the link down */
 	bool fresh;           /* the daemon can have no doubt that its clock was cleared */
 	bool forfeit;         /* since then, something has happened that we cannot answer for */
+	bool witnessed;       /* a daemon that knew the rank has read its port down */
 	bool saved;
 };
 
