@@ -67,7 +67,7 @@ def reaction() -> None:
     sizes = (2, 256, 2560)
     more = [Case(ranks, "idle") for ranks in sizes]
     more += [Case(cores="hogged"), Case(bystanders=5000), Case(files=1000)]
-    for case in cases(*map(Case, sizes), more=more):
+    for case in cases(*map(Case, sizes), Case(real_time=False), more=more):
         reaction_of(case)
 
 

@@ -24,6 +24,7 @@ class Case:
     files: int = 0
     adapters: int = 1  # the ranks use the first
     old_kernel: bool = False
+    real_time: bool = True
     poll: str = "250ms"
 
     def __str__(self) -> str:
@@ -32,6 +33,7 @@ class Case:
         parts += [f"{self.files:,} files each"] * bool(self.files)
         parts += [f"{self.adapters} adapters"] * (self.adapters > 1)
         parts += ["old kernel"] * self.old_kernel
+        parts += ["no real-time priority"] * (not self.real_time)
         parts += [f"poll {self.poll}"] * (self.poll != "250ms")
         return ", ".join(parts)
 
@@ -63,6 +65,10 @@ class Rig:
 
     def start_daemon(self) -> None:
         self.node.start(under=[BIN / "old-kernel"] * self.case.old_kernel, env=self.env)
+        if not self.case.real_time:  # what the daemon falls back on
+            signaller = self.node.daemon.thread("signaller").pid
+            os.sched_setscheduler(signaller, os.SCHED_OTHER, os.sched_param(0))
+            os.setpriority(os.PRIO_PROCESS, signaller, -20)
 
     def known(self) -> int:
         time.sleep(0.05)
