@@ -123,7 +123,7 @@ need_opx() {
 
 # need_test_tools: what the integration tests run.
 need_test_tools() {
-	need "${SANDBOX_PACKAGES[@]}" python3-pytest strace gdb bindfs systemd prometheus \
+	need "${SANDBOX_PACKAGES[@]}" python3-pytest strace gdb fish bindfs systemd prometheus \
 		prometheus-node-exporter iproute2 \
 		bash-completion
 	need_emulator

@@ -7,7 +7,7 @@
 #include "common/file.h"
 #include "common/util.h"
 
-static uint64_t cpu_nsec_of(pid_t pid)
+uint64_t census_cpu_nsec(pid_t pid)
 {
 	struct timespec used;
 	clockid_t clock;
@@ -40,7 +40,7 @@ int census_take(struct census *out)
 				return -ENOMEM;
 			out->entries = more;
 		}
-		out->entries[out->count++] = (struct census_entry){ pid, cpu_nsec_of(pid) };
+		out->entries[out->count++] = (struct census_entry){ pid, census_cpu_nsec(pid) };
 	}
 	if (errno)
 		return negative_errno();

@@ -22,6 +22,9 @@ int census_take(struct census *out);
 
 const struct census_entry *census_find(const struct census *census, pid_t pid);
 
+/* 0 if it is not known. The time of a thread that is running now is counted only at a tick. */
+uint64_t census_cpu_nsec(pid_t pid);
+
 /* The PID that the kernel gave out last, which may be a thread's; 0 if there is no telling. */
 pid_t census_last_pid(void);
 

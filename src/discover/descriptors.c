@@ -10,6 +10,8 @@
 #include "common/util.h"
 #include "ranks/proc.h"
 
+#define MANY 64 /* descriptors: with fewer, it is quickest to read them all */
+
 enum guess {
 	NO_FILE, /* a socket, a pipe, or closed */
 	NAMED_LIKE_A_DEVICE,
@@ -82,18 +84,43 @@ static bool match(int list, const char *name, const struct rules *rules, struct 
 	return false;
 }
 
-static bool earlier_ones_suffice(int dir, const struct rules *rules,
-				 const struct descriptors *earlier, struct descriptors *found)
+/* Whether these descriptors alone give the complete answer. */
+static bool suffice(int dir, const struct rules *rules, const int *numbers, unsigned count,
+		    struct descriptors *found)
 {
 	char name[32];
 
 	*found = (struct descriptors){ 0 };
-	for (unsigned i = 0; i < earlier->count; i++) {
-		snprintf(name, sizeof(name), "fd/%d", earlier->numbers[i]);
+	for (unsigned i = 0; i < count; i++) {
+		snprintf(name, sizeof(name), "fd/%d", numbers[i]);
 		if (guess(dir, name) == NAMED_LIKE_A_DEVICE && match(dir, name, rules, found))
 			return true;
 	}
 	return false;
+}
+
+static bool is_in_use(int dir, int number)
+{
+	char name[32], target[2];
+
+	snprintf(name, sizeof(name), "fd/%d", number);
+	return file_read_link(dir, name, target, sizeof(target)) > 0;
+}
+
+/* The kernel gives out the lowest free number, so the newest files end a run of numbers in use. */
+static bool newest_suffice(int dir, const struct rules *rules, struct descriptors *found)
+{
+	int numbers[DESCRIPTORS_KEPT], last = 0, step;
+
+	for (step = MANY; step < INT_MAX / 4 && is_in_use(dir, step); step *= 2)
+		last = step;
+	if (last == 0)
+		return false;
+	for (step /= 4; step > 0; step /= 2)
+		last += is_in_use(dir, last + step) ? step : 0;
+	for (int i = 0; i < DESCRIPTORS_KEPT; i++)
+		numbers[i] = last + 1 - DESCRIPTORS_KEPT + i;
+	return suffice(dir, rules, numbers, DESCRIPTORS_KEPT, found);
 }
 
 /*
@@ -138,12 +165,23 @@ static int read_all(int dir, const struct rules *rules, unsigned limit, struct d
 		if (match(dirfd(list), name, rules, found))
 			break;
 	}
+	found->among_many = count >= MANY;
 	return count > 0;
 }
 
 int descriptors_read(int dir, const struct rules *rules, const struct descriptors *earlier,
 		     unsigned limit, struct descriptors *out)
 {
-	return earlier_ones_suffice(dir, rules, earlier, out) ? 1
-							      : read_all(dir, rules, limit, out);
+	if (suffice(dir, rules, earlier->numbers, earlier->count, out) ||
+	    newest_suffice(dir, rules, out))
+		return 1;
+	return read_all(dir, rules, limit, out);
+}
+
+bool descriptors_recall(int dir, const struct rules *rules, const struct descriptors *earlier,
+			struct descriptors *out)
+{
+	suffice(dir, rules, earlier->numbers, earlier->count, out);
+	out->among_many = true;
+	return out->count == earlier->count && out->count > 0 && out->count < DESCRIPTORS_KEPT;
 }

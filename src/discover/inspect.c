@@ -1,10 +1,12 @@
 #include "discover/inspect.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "common/file.h"
 #include "common/util.h"
+#include "discover/census.h"
 #include "discover/exempt.h"
 #include "discover/job.h"
 #include "ranks/proc.h"
@@ -184,10 +186,38 @@ static int judge(struct look *l, int dir, int thread)
 			    i->rules->settings, &f->verdict);
 }
 
+/* Only when none of its threads is running is a process's CPU time sure to be up to date. */
+static bool has_not_run(const struct inspection *i, int dir)
+{
+	AUTO_CLOSEDIR DIR *threads = NULL;
+	struct proc_status status;
+	struct dirent *entry;
+	char path[NAME_MAX + 16];
+
+	if (proc_list(dir, "task", &threads) < 0)
+		return false;
+	while ((entry = readdir(threads))) {
+		snprintf(path, sizeof(path), "%s/status", entry->d_name);
+		if (entry->d_name[0] != '.' &&
+		    (proc_read_status(dirfd(threads), path, &status) < 0 || status.state == 'R'))
+			return false;
+	}
+	return census_cpu_nsec(i->pid) == i->notes.cpu_nsec;
+}
+
+/* With a second adapter on the node, nothing less than all its descriptors rules that one out. */
 static int read_descriptors(struct look *l, int thread)
 {
-	return descriptors_read(thread, l->i->rules, &l->i->notes.descriptors,
-				l->i->descriptors_max, &l->notes.descriptors);
+	const struct inspection *i = l->i;
+	const struct descriptors *earlier = &i->notes.descriptors;
+
+	l->notes.cpu_nsec = census_cpu_nsec(i->pid);
+	if (earlier->among_many && i->notes.cpu_nsec && l->notes.cpu_nsec == i->notes.cpu_nsec &&
+	    has_not_run(i, thread) &&
+	    descriptors_recall(thread, i->rules, earlier, &l->notes.descriptors))
+		return 1;
+	return descriptors_read(thread, i->rules, earlier, i->descriptors_max,
+				&l->notes.descriptors);
 }
 
 static int examine(struct look *l)

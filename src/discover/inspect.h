@@ -24,6 +24,7 @@ struct findings {
 /* What one inspection of a process leaves for the next. */
 struct notes {
 	struct descriptors descriptors;
+	uint64_t cpu_nsec; /* how much it had run before those were read; 0: not known */
 	struct memory_facts memory;
 	bool settled;               /* its memory need not be read again */
 	bool may_change;            /* its library or its queue pairs may take seconds to show */

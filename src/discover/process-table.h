@@ -21,7 +21,7 @@ struct tracked {
 	unsigned rechecks;      /* how many have followed its last open */
 	int bequest;            /* its slot in the ledger, until that is taken over; else -1 */
 	bool opening;           /* what it last opened may not show yet */
-	bool reopened;          /* since its memory was last read */
+	bool reopened;          /* or the rules changed, since its notes were made */
 	bool costly;            /* to inspect, so that it is bulk work */
 	bool again;             /* something happened after the inspection in progress began */
 	bool awaited;           /* by the search */

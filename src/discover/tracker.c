@@ -270,6 +270,8 @@ static void start_task(struct tracker *t, struct tracked *e, uint64_t asked_usec
 	}
 	/* A process that has PSM2's marks may be opening the device again, for OPX. */
 	e->notes.settled &= !e->reopened && !(e->opening && e->rechecks <= SHORT_RECHECKS);
+	if (e->reopened)
+		e->notes.cpu_nsec = 0;
 	e->reopened = false;
 	*e->task = (struct task){
 		.work = { .run = run_task, .done = end_task, .stuck = on_stuck, .bulk = bulk },

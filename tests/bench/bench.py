@@ -103,13 +103,19 @@ def opens_in(case: Case) -> None:
             row(case, opener, spread(opens), span(median(fuser)), result)
 
 
-def searches_in(case: Case) -> None:
+def searches_in(case: Case, restless: bool = False) -> None:
+    """With restless, every rank has run since the last search, as the ranks of a real job have."""
     with rig(case) as r:
         fuser = fuser_times(r)
-        searches = [timed(lambda: r.node.tool("ps", "1")) for _ in range(11)]
+        searches = []
+        for _ in range(7):
+            if restless:
+                r.time("floor 1")
+            searches.append(timed(lambda: r.node.tool("ps", "1")))
         starts = [restart_time(r) for _ in range(3)]
     result = gain(searches, fuser, 20 if case.files else None)
-    row(case, spread(searches), span(median(fuser)), result, spread(starts))
+    name = f"{case}, all have just run" if restless else case
+    row(name, spread(searches), span(median(fuser)), result, spread(starts))
 
 
 def discovery() -> None:
@@ -118,8 +124,10 @@ def discovery() -> None:
         opens_in(case)
     table("A search of /proc", "Case", "`ps PID`", "`fuser`", "Faster", "Start to ready")
     more = [Case(), Case(2560), Case(bystanders=5000)]
-    for case in cases(Case(files=1000), Case(files=1000, adapters=2), more=more):
-        searches_in(case)
+    for case in cases(Case(files=1000), more=more):
+        searches_in(case, restless=True)
+    for restless in False, True:
+        searches_in(Case(files=1000, adapters=2), restless)
 
 
 def number(path: Path, key: str) -> int:

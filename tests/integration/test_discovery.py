@@ -118,6 +118,8 @@ def test_search_sees_what_a_known_rank_has_done_unannounced(node: Node, kernel: 
     node.start(under=kernel)
     rank = Puppet(node)
     first = rank.open(copies[0])
+    rank.do("len([os.dup(1) for _ in range(100)])")
+    node.settle()
     assert node.processes()[rank.pid]["ports"] == ["hfi1_0:1"]
     second = rank.open(copies[1])
     assert node.processes()[rank.pid]["ports"] == ["hfi1_0:1", "hfi1_1:1"]
@@ -125,6 +127,15 @@ def test_search_sees_what_a_known_rank_has_done_unannounced(node: Node, kernel: 
     assert node.processes()[rank.pid]["ports"] == ["hfi1_1:1"]
     rank.do(f"os.dup2(1, {first}), os.dup2(1, {second})")
     assert rank.pid not in node.processes()
+
+
+@pytest.mark.parametrize("before, after", [(61, 0), (125, 0), (700, 3), (700, 200), (3000, 50)])
+def test_device_is_found_among_many_files(node: Node, hfi: Device, before: int, after: int) -> None:
+    node.start()
+    rank = Puppet(node, "prlimit", "--nofile=4096")
+    copies = "len([os.dup(1) for _ in range({})])".format
+    rank.do(f"{copies(before)}, open_node('/dev/hfi1_0'), {copies(after)}")
+    node.knows(rank)
 
 
 def test_old_process_that_opens_the_device_is_found(

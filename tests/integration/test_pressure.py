@@ -123,10 +123,11 @@ def test_process_that_is_costly_to_inspect_is_still_followed(node: Node, hfi: De
 
 
 def with_many_files(node: Node, path: str) -> list[Process]:
-    """So many, and with path opened last, that a search of them is slow."""
+    """So many, and with path so deep among them, that a search of them is slow."""
     parent = Puppet(node, "prlimit", "--nofile=20000", "setpriv", "--reuid=2001")
     parent.do("len([os.dup(1) for _ in range(10000)])")
     parent.open(path)
+    parent.do("len([os.dup(1) for _ in range(100)])")
     return [parent, *(Process(pid) for pid in parent.do("[fork() for _ in range(23)]"))]
 
 
