@@ -151,6 +151,25 @@ def test_process_started_under_strace(node: Node, hfi: Device) -> None:
     assert "SIGSTOP" not in strace.output()
 
 
+@pytest.mark.parametrize("cause", ["hold", "outage"])
+def test_rank_rejoins_when_its_debugger_leaves(node: Node, hfi: Device, cause: str) -> None:
+    node.configure(interval="1h", wake_grace="0")
+    node.start()
+    rank = node.rank()
+    if cause == "hold":
+        node.ask("hold", "--for", "10min")
+    else:
+        hfi.down()
+    await_stop(rank)
+    strace = node.spawn("strace", "-e", "trace=none", "-p", str(rank.pid))
+    node.forgets(rank)
+    node.settle()
+    strace.kill(signal.SIGINT)
+    node.wait(strace)
+    node.knows(rank)
+    await_stop(rank)
+
+
 def test_exempt_by_a_reload_mid_outage_is_resumed(node: Node, hfi: Device) -> None:
     node.configure(interval="1h")
     node.start()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from fabric import Device
-from node import BIN, Node, Process, await_resume, await_stop, until
+from node import BIN, RUN, Node, Process, await_resume, await_stop, until
 from puppet import Puppet, puppet_rank
 
 OPEN_CLOSE = "os.close(open_node('/dev/hfi1_0'))"
@@ -131,10 +131,17 @@ def with_many_files(node: Node, path: str) -> list[Process]:
     return [parent, *(Process(pid) for pid in parent.do("[fork() for _ in range(23)]"))]
 
 
-def test_slow_search_is_waited_for(node: Node, hfi: Device) -> None:
+def test_slow_search_after_a_damaged_ledger_strands_nobody(node: Node, hfi: Device) -> None:
     ranks = with_many_files(node, hfi.node)
+    node.start()
+    hfi.down()
+    await_stop(*ranks)
+    node.stop(signal.SIGKILL)
+    (RUN / "ledger").write_bytes(b"")
+    hfi.up()
     daemon = node.start(under=["taskset", "-c", str(min(os.sched_getaffinity(0)))])
     assert f"{len(ranks)} ranks known" in daemon.output()
+    await_resume(*ranks)
 
 
 def test_slow_search_starts_no_threads_and_has_no_priority(node: Node, hfi: Device) -> None:
