@@ -34,7 +34,7 @@ static int on_follow_up_timer(sd_event_source *source, uint64_t usec, void *data
 	struct discover *d = data;
 
 	if (d->follow_ups == MARKS_FOLLOW_UP)
-		tracker_unsettle(d->tracker);
+		tracker_look_for_opx(d->tracker);
 	search_ask(d->search, d->follow_ups ? SEARCH_KIND_GLANCE : SEARCH_KIND_OPENER_GLANCE);
 	if (d->follow_ups < ARRAY_SIZE(follow_up_msec))
 		timer_within(source, follow_up_msec[d->follow_ups++] * USEC_PER_MSEC);

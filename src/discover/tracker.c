@@ -393,6 +393,7 @@ int tracker_new(sd_event *loop, struct workers *workers, const struct discover_h
 int tracker_set_rules(struct tracker *t, struct rules *rules)
 {
 	struct rules_use *use = malloc(sizeof(*use));
+	struct tracked *e;
 
 	if (!use)
 		return -ENOMEM;
@@ -401,7 +402,8 @@ int tracker_set_rules(struct tracker *t, struct rules *rules)
 		release_rules(t, t->use);
 	t->use = use;
 	/* The ports in the notes are of the old rules. */
-	tracker_unsettle(t);
+	TAILQ_FOREACH(e, &t->table.entries, all)
+		e->reopened = true;
 	return 0;
 }
 
@@ -438,12 +440,17 @@ void tracker_report_again(struct tracker *t)
 		e->report = true;
 }
 
-void tracker_unsettle(struct tracker *t)
+void tracker_look_for_opx(struct tracker *t)
 {
 	struct tracked *e;
 
-	TAILQ_FOREACH(e, &t->table.entries, all)
-		e->reopened = true;
+	TAILQ_FOREACH(e, &t->table.entries, all) {
+		if (e->process.findings.traits.library != LIBRARY_PSM2 ||
+		    !e->notes.memory.marks.libfabric)
+			continue;
+		e->reopened = e->costly = true;
+		start_task(t, e, clock_now_usec());
+	}
 }
 
 void tracker_refuse(struct tracker *t, pid_t pid)

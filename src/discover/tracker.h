@@ -22,8 +22,8 @@ bool tracker_has_rules(const struct tracker *t);
 /* The next inspection of each rank reports it, changed or not. */
 void tracker_report_again(struct tracker *t);
 
-/* Someone has opened a device file, so no process's library can be taken as known. */
-void tracker_unsettle(struct tracker *t);
+/* After an open by someone unnamed, who may be a PSM2 rank that now uses OPX as well. */
+void tracker_look_for_opx(struct tracker *t);
 
 /* Each of these inspects the process at once. */
 void tracker_inspect(struct tracker *t, pid_t pid);

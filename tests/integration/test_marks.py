@@ -52,6 +52,7 @@ def test_psm2_rank_that_opens_the_device_for_opx_too_becomes_opx(
     rank = mapping(node, "libfabric.so.1", PSM2_MEMORY)
     rank.open()
     assert until(lambda: library(node)) == "PSM2"
+    stays(lambda: library(node) == "PSM2", seconds=1.2)  # until that open is no longer followed
     rank.do(f"open_node('/dev/hfi1_0'), time.sleep(0.02), map_file('/dev/shm/{OPX_MEMORY}')")
     until(lambda: library(node) == "OPX")
 
