@@ -115,6 +115,10 @@ static void clock_goes_on(struct library_clock *k, const struct plan *p,
 	 */
 	if (k->up_usec && in->running_usec != USEC_NEVER)
 		room_usec = MAX(room_usec, usec_sub(p->limit_usec, GLANCE_USEC));
+	/* Found running when it may be past its limit, it may as well not have looked yet. */
+	if (!k->start_usec && in->running_usec != USEC_NEVER &&
+	    now_usec >= usec_add(in->down_usec, room_usec))
+		room_usec = USEC_NEVER;
 	if (!k->start_usec)
 		k->start_usec = in->down_usec;
 	if (k->up_usec)

@@ -85,13 +85,15 @@ static void run_on_active(struct process *p, uint64_t span_usec)
 
 static void run_on_dead(struct process *p, uint64_t span_usec)
 {
+	uint64_t unaided_usec = LOOK_USEC + (p->traits.library == LIBRARY_OPX ? GLANCE_USEC : 0);
+
 	if (!p->library.start_usec) {
 		p->library.start_usec = sim.now_usec - span_usec;
 		p->library.active_usec = 0;
 	}
 	p->library.looked_usec += span_usec;
-	/* With no daemon that knows it, it fares as it would without us. */
-	p->library.forfeit |= !p->placed && sim.now_usec - p->library.start_usec + LOOK_USEC >
+	/* Until a daemon knows it, and for OPX's first glance, it fares as it would without us. */
+	p->library.forfeit |= !p->placed && sim.now_usec - p->library.start_usec + unaided_usec >
 						    libraries_limit_usec(p);
 	if (is_past_its_limit(p))
 		broken(1, p, "runs past its library's limit");

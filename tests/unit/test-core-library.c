@@ -199,8 +199,8 @@ static void a_first_daemon_assumes_the_worst_of_the_clock_and_the_best_of_the_ag
 	elapse(20 * SEC);
 	port_down(0);
 	restart(0, true);
-	assert_true(stopped(old));
-	assert_runs_for(young, 40 * SEC);
+	assert_runs_for(old, 2 * SEC); /* it may not have looked yet */
+	assert_runs_for(young, 38 * SEC);
 	assert_stopped_for(old, 860 * SEC);
 }
 
