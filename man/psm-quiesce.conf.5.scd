@@ -123,6 +123,10 @@ stopped. A rank that has been computing, and has not looked at its link by then,
 has. If a job sets *FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC*, that is taken as its limit. A PSM3
 connection fails after 10 s of silence, so its stops are shorter than that.
 
+If the poll finds a drop before the driver announces it, the first stop of a PSM2 rank waits for the
+driver, for 5 s at most. Until then PSM2 may take the link for Active, and a send that is harmless now
+could be fatal in a run period. With *stop_after* set, or no run period to come, it does not wait.
+
 libfabric's psm2 provider gives a connection only 5 s, and does not abort at 70 s. A rank is known
 to use it if it has loaded Open MPI's ofi component or Intel MPI's psm2 provider. Any other PSM2
 rank that has loaded libfabric, but not Open MPI's psm2 component, may use it: its stops last 3 s,

@@ -35,6 +35,7 @@ enum job_policy {
 
 /* How a PSM2 rank comes to call the library. libfabric's psm2 provider changes both its limits. */
 enum psm2_route {
+	PSM2_NO_SIGN, /* another library, or an hfi1 rank that is only taken for PSM2 */
 	PSM2_DIRECT,
 	PSM2_DIRECT_OR_LIBFABRIC,
 	PSM2_LIBFABRIC,

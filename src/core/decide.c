@@ -53,6 +53,8 @@ static struct cycle_input input_for_cycle(const struct core_rank *r, const struc
 	else if (s->plan.glances_first)
 		in.stop_usec =
 			MAX(in.stop_usec, s->ports.down_usec ? clock->glance_usec : USEC_NEVER);
+	else if (s->plan.awaits_error)
+		in.stop_usec = MAX(in.stop_usec, MIN(s->ports.error_usec, in.hold_usec));
 	return in;
 }
 

@@ -10,6 +10,7 @@ struct exposure {
 	portset waits_for;
 	uint64_t outage_usec; /* when the outage began, moments of Active notwithstanding */
 	uint64_t down_usec;   /* the earliest that it can have seen them down; 0: none reads so */
+	uint64_t error_usec;  /* until when the driver's error is worth awaiting; 0: one has come */
 	uint64_t drill_end_usec;
 	bool drill;      /* they are down only in a drill */
 	bool trained;    /* one has just reached Init or Armed */

@@ -26,6 +26,7 @@ static const struct nature {
 
 /* libfabric gives a connection 5 s, and turns off the handler that makes PSM2's 70 s fatal. */
 static const struct nature psm2_natures[] = {
+	[PSM2_DIRECT] = { 13 * USEC_PER_SEC, .limit_usec = 70 * USEC_PER_SEC },
 	[PSM2_DIRECT_OR_LIBFABRIC] = { 3 * USEC_PER_SEC, .limit_usec = 70 * USEC_PER_SEC,
 				       .bears_one_interval = true },
 	[PSM2_LIBFABRIC] = { 3 * USEC_PER_SEC, .limit_usec = USEC_NEVER,
@@ -34,8 +35,8 @@ static const struct nature psm2_natures[] = {
 
 static const struct nature *nature_of(const struct rank_traits *traits)
 {
-	return traits->psm2_route == PSM2_DIRECT ? &natures[traits->library]
-						 : &psm2_natures[traits->psm2_route];
+	return traits->psm2_route == PSM2_NO_SIGN ? &natures[traits->library]
+						  : &psm2_natures[traits->psm2_route];
 }
 
 static uint64_t set_or(uint64_t span_usec, uint64_t auto_usec)
@@ -89,6 +90,8 @@ struct plan library_plan(const struct timing *t, const struct rank_traits *trait
 		.interval_usec = set_or(s->interval_usec, n->interval_usec),
 		.limit_usec = drill ? USEC_NEVER : n->limit_usec,
 		.must_see_down = n->must_see_down && !drill,
+		.awaits_error =
+			traits->psm2_route != PSM2_NO_SIGN && s->stop_after_usec == USEC_AUTO,
 	};
 
 	if (n->limit_is_a_default && traits->limit_usec && !drill)

@@ -21,6 +21,12 @@ struct plan {
 	uint64_t limit_usec;
 	bool must_see_down; /* stopped before it has seen the link down, it never sends again */
 	bool glances_first; /* and the site has left it to us to wait for that */
+	/*
+	 * PSM2 queues a send that finds no credits while its status page says Active, and dies of
+	 * one afterwards. So a stop before that page has changed could put a harmless send off to
+	 * a run period. The driver's error comes after the change.
+	 */
+	bool awaits_error;
 };
 
 /* No library sees a drill, so there the table bends nothing but the interval. */

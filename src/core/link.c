@@ -4,6 +4,8 @@
 
 /* hfi1 sends its error after waits that add up to 48 s at most. */
 #define LATE_ERROR_USEC (60 * USEC_PER_SEC)
+/* It may also never come, so nothing waits for it for longer than this. */
+#define AWAITED_ERROR_USEC (5 * USEC_PER_SEC)
 /* How long after the state was read the second event of a bounce may still arrive. */
 #define PAIR_USEC (2 * USEC_PER_SEC)
 /* A port that was read this recently is taken to have stayed Active until it was found not to be.
@@ -38,6 +40,11 @@ uint64_t link_outage_usec(const struct link *l, uint64_t now_usec)
 	bool over = m->state == PORT_ACTIVE && now_usec - m->changed_usec >= ACTIVE_SPELL_USEC;
 
 	return m->outage_usec && !over ? m->outage_usec : now_usec;
+}
+
+uint64_t link_error_due_usec(const struct link *l)
+{
+	return l->owed_usec ? l->memory.changed_usec + AWAITED_ERROR_USEC : 0;
 }
 
 static void leave_active(struct link *l, uint64_t usec)

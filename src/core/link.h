@@ -44,5 +44,8 @@ static inline bool link_is_up(const struct link *l)
 	return l->memory.state == PORT_ACTIVE && !l->suspect;
 }
 
+/* For an outage that the poll found: until when its error is worth waiting for. Otherwise 0. */
+uint64_t link_error_due_usec(const struct link *l);
+
 /* When its outage began; now, if it has never been Active. */
 uint64_t link_outage_usec(const struct link *l, uint64_t now_usec);

@@ -141,6 +141,8 @@ static void assess_outage(const struct core *c, const struct core_rank *r, struc
 		last_usec = MAX(last_usec, outage_usec);
 		if (l->memory.active_usec < r->born_usec)
 			continue;
+		e->error_usec =
+			MIN(e->waits_for ? e->error_usec : USEC_NEVER, link_error_due_usec(l));
 		e->waits_for |= PORTSET_OF(port);
 		e->outage_usec = MIN(e->outage_usec, outage_usec);
 		if (!l->suspect)

@@ -153,7 +153,7 @@ struct rank_traits marks_traits(const struct marks *m, enum library library)
 {
 	struct rank_traits traits = { .library = library, .policy = m->policy };
 
-	if (library == LIBRARY_PSM2)
+	if (library == LIBRARY_PSM2 && m->psm2_memory)
 		traits.psm2_route = psm2_route(m);
 	/* While it may yet prove to be PSM2, only a limit that is shorter than PSM2's is safe. */
 	if (library == LIBRARY_OPX && !m->old_libfabric &&

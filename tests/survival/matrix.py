@@ -22,7 +22,6 @@ PREFIXES = {Stack.PSM2: "psm2", Stack.OPEN_MPI: "mpi", Stack.LIBFABRIC: "ofi", S
 
 Event = tuple[float, Act | str]
 LATE_START: Event = (30, Act.START_DAEMON)
-NO_RUNS = "hold_after = 0s"
 JOB_ACTS = (Act.START_JOB, Act.CONNECT, Act.COMPUTE, Act.COMMUNICATE, Act.FINISH)
 
 
@@ -164,12 +163,10 @@ def heavy_traffic() -> Iterator[Row]:
     yield row(job, "burst-10s", story, 10, *burst, alone=DIES)
     yield row(job, "burst-30s", story, 30, *burst, alone=DIES, guarded=DIES)
     story += "; `hold_after = 0s`"
-    yield row(job, "burst-held", story, 100, *burst, alone=DIES, settings=NO_RUNS)
+    yield row(job, "burst-held", story, 100, *burst, alone=DIES, settings="hold_after = 0s")
     # Alone, this burst is queued while PSM2 still takes the link for Active.
     story, burst = "sends 16 x 4 kB at 1 s; the status page trails by 2 s", computing(1)
-    yield row(job, "burst-early", story, 30, *burst, alone=LIVES, guarded=DIES, lags=(2,))
-    story += "; `hold_after = 0s`"
-    yield row(job, "burst-early-held", story, 30, *burst, alone=LIVES, settings=NO_RUNS, lags=(2,))
+    yield row(job, "burst-early", story, 30, *burst, alone=LIVES, lags=(2,))
 
 
 def hasty_opx() -> Iterator[Row]:

@@ -13,10 +13,10 @@ foreach name, deps : {
   'job': [common, declare_dependency(sources: files('../../src/discover/job.c'))],
   'ledger': [ranks],
   'metrics': [records_rig],
-  'libfabric': [core_rig, discover],
   'marks': [common, declare_dependency(sources: files('../../src/discover/marks.c'))],
   'portname': [common],
   'proctext': [common],
+  'psm2': [core_rig, discover],
   # The loader is built again, to find its installed file in the test's working directory.
   'settings': [settings, declare_dependency(
     sources: files('../../src/settings/load.c'),

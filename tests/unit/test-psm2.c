@@ -1,4 +1,4 @@
-/* PSM2 under libfabric's provider: from what a rank has mapped to how it is stopped. */
+/* Ranks that bear PSM2's marks: from what each has mapped to how it is stopped. */
 #include "core-rig.h"
 #include "discover/marks.h"
 
@@ -13,6 +13,12 @@ static struct rig_rank *add_mapping(const char *const *paths)
 	while (*paths)
 		marks_add_mapping(&marks, *paths++);
 	return add_rank_with(A, 0, marks_traits(&marks, marks_hfi1_library(&marks)));
+}
+
+static void poll_finds_a_drop(void)
+{
+	port_reads(0, PORT_ACTIVE);
+	port_reads(0, PORT_DOWN);
 }
 
 static void assert_alternates(const struct rig_rank *r, uint64_t interval_usec, unsigned times)
@@ -67,6 +73,37 @@ static void opx_under_the_same_component_stays_opx(void **state)
 	assert_runs_for(r, 60 * SEC);
 }
 
+static void a_drop_that_the_poll_finds_stops_it_at_the_error(void **state)
+{
+	struct rig_rank *r = rank_mapping(PSM2), *unmarked = rank_mapping("/usr/lib64/libc.so.6");
+
+	poll_finds_a_drop();
+	elapse(2 * SEC);
+	assert_true(stopped(unmarked) && !stopped(r));
+	port_event(0, true);
+	elapse(0);
+	assert_stopped_for(r, 13 * SEC);
+}
+
+static void or_after_5_s_with_no_error(void **state)
+{
+	struct rig_rank *r = rank_mapping(PSM2);
+
+	poll_finds_a_drop();
+	assert_runs_for(r, 5 * SEC);
+}
+
+static void or_at_once_if_no_run_period_is_to_come(void **state)
+{
+	struct rig_rank *r = rank_mapping(PSM2);
+
+	rig.timing.spans[LIBRARY_PSM2].hold_after_usec = 0;
+	configure(MODE_ENFORCE);
+	poll_finds_a_drop();
+	elapse(0);
+	assert_true(stopped(r));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -75,6 +112,9 @@ int main(void)
 		STORY(a_rank_in_doubt_has_short_stops_and_is_held),
 		STORY(open_mpi_on_psm2_is_held_whatever_else_it_has_loaded),
 		STORY(opx_under_the_same_component_stays_opx),
+		STORY(a_drop_that_the_poll_finds_stops_it_at_the_error),
+		STORY(or_after_5_s_with_no_error),
+		STORY(or_at_once_if_no_run_period_is_to_come),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
