@@ -249,7 +249,7 @@ class Stage:
         answers = {line: self.log.output[line] for line in self.acts if isinstance(line, str)}
         answers |= {line: ask(*line.split()).stdout for line in self.trial.afterwards}
         for host in self.hosts:
-            host.close()
+            host.call(Node.close)  # fails if a sanitizer spoke
         return Result(
             fate, second, self.seconds_stopped, answers, self.log.output["job"], self.log.text()
         )
