@@ -145,8 +145,8 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 	_jobs_: _job_, _ranks_, _stopped_, _library_, _policy_ (*site*, or what the job asked for:
 	*off*, *cycle* or *hold*), _state_, _cause_ (*link*, *drill*, *hold* or null),
 	_waiting_for_, and _next_. That is null, or has _seconds_ and an _action_: *stop*, *resume*,
-	*release*, *hold-ends*, *drill-ends* or *grace-ends*. A *release* is the daemon giving up at
-	*release_after*.
+	*release*, *hold-ends*, *drill-ends* or *grace-ends*. The action *release* means that
+	*release_after* passes, and the daemon leaves the rank alone.
 
 	_ranks_: _pid_, _job_, _stopped_.
 

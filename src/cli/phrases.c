@@ -28,7 +28,7 @@ void phrases_add_next(struct table *t, const json_t *subject)
 	static const struct {
 		const char *action, *words;
 	} phrases[] = {
-		{ "release", "resume on Active, or give up" },
+		{ "release", "resume on Active, or at the latest" },
 		{ "hold-ends", "hold ends" },
 		{ "drill-ends", "drill ends" },
 		{ "grace-ends", "wake_grace ends" },
@@ -43,7 +43,7 @@ void phrases_add_next(struct table *t, const json_t *subject)
 		if (strcmp(action, phrases[i].action) == 0)
 			words = phrases[i].words;
 	if (strcmp(action, "release") == 0 && !stopped)
-		words = "no more stops; give up";
+		words = "no more stops; left alone";
 	if (action[0])
 		table_add(t, PLAIN, "%s in %s%s", words,
 			  phrases_roughly(span, json_seconds(next, "seconds")),
