@@ -26,7 +26,7 @@ libsystemd = dependency('libsystemd', version: '>= 239')
 verbs = dependency('libibverbs')
 
 foreach part : ['common', 'settings', 'runtime', 'core', 'ranks', 'ports', 'discover', 'signaller',
-                'records', 'control', 'daemon', 'cli', 'slurm', 'routes']
+                'records', 'control', 'daemon', 'routes', 'cli', 'slurm']
   subdir('src' / part)
 endforeach
 
@@ -69,7 +69,7 @@ texts = {'README.md': 'doc/psm-quiesce'}
 foreach page : run_command('sh', '-c', 'ls docs/*.md', check: true).stdout().split()
   texts += {page: 'doc/psm-quiesce/docs'}
 endforeach
-foreach example : ['alerts.yml', 'health-check', 'nhc.conf', 'omni-path.conf', 'pbs-hook.py',
+foreach example : ['alerts.yml', 'grafana.json', 'health-check', 'nhc.conf', 'omni-path.conf', 'pbs-hook.py',
                    'psm-quiesce.conf', 'psm-quiesce.nhc']
   texts += {'conf' / example: 'psm-quiesce'}
 endforeach

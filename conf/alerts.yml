@@ -68,6 +68,58 @@ groups:
           summary: "{{ $labels.device }}:{{ $labels.port }} on {{ $labels.instance }} has flapped"
           description: Check the cable, then run psm-quiesce clear.
 
+      - alert: PsmQuiescePortDegraded
+        expr: |
+          psm_quiesce_port_degraded == 1 and psm_quiesce_port_needed == 1
+            and on (instance) psm_quiesce_up == 1
+            unless on (instance) psm_quiesce_maintenance == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }}:{{ $labels.port }} on {{ $labels.instance }} is slower than it was"
+          description: Check the cable. If the new rate is meant, run psm-quiesce clear.
+
+      - alert: PsmQuiescePortOftenDown
+        # Outages that are too far apart to be a flap, and too short for PsmQuiescePortDown.
+        expr: |
+          increase(psm_quiesce_port_down_seconds_total[1d]) > 300
+            and sum without (mode) (increase(psm_quiesce_port_outages_total[1d])) > 4
+            and psm_quiesce_port_needed == 1
+            unless on (instance) max_over_time(psm_quiesce_maintenance[25h]) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }}:{{ $labels.port }} on {{ $labels.instance }} keeps dropping"
+          description: psm-quiesce report says what that has cost.
+
+      - alert: PsmQuiesceJobsExited
+        expr: increase(psm_quiesce_job_outcomes_total{outcome="exited"}[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A job on {{ $labels.instance }} exited while its link was down"
+          description: psm-quiesce outages names it.
+
+      - alert: PsmQuiesceLongHold
+        expr: |
+          min_over_time(psm_quiesce_holds[6h]) > 0 and psm_quiesce_holds offset 6h > 0
+            and on (instance) psm_quiesce_up == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "Jobs on {{ $labels.instance }} have been on hold for 6 hours"
+          description: psm-quiesce status says who held them and why.
+
+      - alert: PsmQuiesceRecordBehind
+        expr: psm_quiesce_record_behind == 1 and on (instance) psm_quiesce_up == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The record of outages on {{ $labels.instance }} cannot be written"
+          description: /var/lib/psm-quiesce is full, read-only or hung. Jobs are still protected.
+
       - alert: PsmQuiesceLongOutage
         expr: |
           increase(psm_quiesce_outage_duration_seconds_count[1h])

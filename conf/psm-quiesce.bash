@@ -29,7 +29,7 @@ _psm_quiesce() {
 
 	for ((i = 1; i < cword; i++)); do
 		case ${words[i]} in
-		--job | --for | --timeout | --sluid | --reason | --config) ((i++)) ;;
+		--job | --for | --timeout | --sluid | --reason | --config | --since | --port | --topology) ((i++)) ;;
 		-*) ;;
 		*) [[ -z $command ]] && command=${words[i]} || operand=${words[i]} ;;
 		esac
@@ -37,8 +37,9 @@ _psm_quiesce() {
 
 	case $prev in
 	--job) _psm_quiesce_offer < <(_psm_quiesce_jobs) && return ;;
-	--config) _filedir; return ;;
-	--for | --timeout | --sluid | --reason) return ;;
+	--port) _psm_quiesce_offer < <(_psm_quiesce_ports); __ltrim_colon_completions "$cur"; return ;;
+	--config | --topology) _filedir; return ;;
+	--for | --timeout | --sluid | --reason | --since) return ;;
 	esac
 	[[ $split != true ]] || return
 
@@ -48,6 +49,8 @@ _psm_quiesce() {
 	events) options=--job ;;
 	release) options='--job --all' ;;
 	resume-all) options='--unless-running --every-rank' ;;
+	outages) options='--since --port --job' ;;
+	report) options='--since --topology'; [[ $cur == -* ]] || { _filedir; return; } ;;
 	check) options='--strict --config' ;;
 	wait-active) options='--timeout --config' ;;
 	hold) options='--for --job --reason --maintenance --if-present' ;;
@@ -59,7 +62,7 @@ _psm_quiesce() {
 		case $cur:$operand:$command in
 		-*) tr ' ' '\n' <<<"$options --json --help" ;;
 		*::) printf '%s\n' status ps events job check clear wait-active hold release drill mode \
-			reload resume-all job-start job-end ;;
+			reload resume-all job-start job-end outages report ;;
 		*::clear | *::wait-active | *::drill) _psm_quiesce_ports ;;
 		*::mode) printf '%s\n' enforce observe default ;;
 		*::job | *::job-start | *::job-end) _psm_quiesce_jobs ;;

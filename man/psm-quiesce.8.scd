@@ -11,14 +11,19 @@ psm-quiesce - inspect and control psm-quiesced
 # DESCRIPTION
 
 *psm-quiesce* talks to the *psm-quiesced*(8) of this node, and every call has a deadline. Apart from
-*status*, *ps* and *events*, each command prints at most one line, which *clush -b* can fold.
+*status*, *ps*, *events*, *outages* and *report*, each command prints at most one line, which
+*clush -b* can fold.
 
-Other users than root may run *status*, *ps*, *events*, *job*, *check* and *wait-active*, and show
-the *mode*. They see the ports, the counts, and their own jobs and processes.
+Other users than root may run *status*, *ps*, *events*, *job*, *outages*, *report*, *check* and
+*wait-active*, and show the *mode*. They see the ports, the counts, and their own jobs and processes.
 
 A _PORT_ is *hfi1_0:1*, or *hfi1_0* for all its ports. A _SPAN_ is like *30s*, *1.5h* or *1min30s*.
 An _ID_ is a job's ID as *status* shows it, or its SLUID. In process names and job IDs, a backslash
-and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Times are in UTC.
+and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Times are in UTC, except
+that the tables of *outages* and *report* are in local time.
+
+_WHEN_ is a _SPAN_ before now, *today*, *yesterday*, a date like *2027-01-02*, or a time like
+*"2027-01-02 14:03"*. It is in local time unless it has seconds and a zone.
 
 # COMMANDS
 
@@ -39,9 +44,22 @@ and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Tim
 	Shows when the job was affected on this node, why, and for how long it was stopped. It
 	changes nothing, and fails if the job is not known here. The last 32 intervals are listed.
 
+*outages* [*--since* _WHEN_] [*--port* _PORT_] [*--job* _ID_]
+	Lists this node's record of outages, bounces, holds and drills, oldest first, with what
+	became of each job. The record outlasts reboots, and reading it needs no daemon. *--since*
+	keeps those that lasted until _WHEN_ or later. *--job* keeps those that the job was in, and
+	leaves the other jobs out.
+
+*report* [*--since* _WHEN_] [*--topology* _FILE_] [_FILE_...]
+	Ranks the cables by what they have cost, names the outages that hit many nodes at once,
+	and says what enforcing has saved or would have. It reads this node's record, or else
+	files that hold the output of *outages --json* from many nodes. The name *-* is standard
+	input. See *psm-quiesce-record*(5).
+
 *check* [*--strict*] [*--config* _FILE_]
-	Fails if a required port is not Active, is missing or has flapped, and names the likely
-	cause. *require* in *psm-quiesce.conf*(5) says which ports those are. Run by root, it has
+	Fails if a required port is not Active, is missing, has flapped, runs slower or narrower
+	than it has before, or lacks its files in _/dev_. It names the likely cause. The last two
+	tests leave out Ethernet ports and virtual functions. *require* in *psm-quiesce.conf*(5) says which ports those are. Run by root, it has
 	the daemon read *link_downed*, which finds the bounces of an idle node. While the node is
 	in maintenance, a port that is down or missing does not fail it.
 
@@ -51,8 +69,9 @@ and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Tim
 	is a device whose jobs the daemon cannot protect.
 
 *clear* _PORT_
-	Forgets that a port has flapped, how many outages it has had, and that it was once Active.
-	Run it after a repair, or after taking a port out of use.
+	Forgets that a port has flapped, how many outages it has had, that it was once Active, and
+	that it was once faster. Run it after a repair, after taking a port out of use, or after
+	moving it to a slower switch. The record of outages is not changed.
 
 *wait-active* [_PORT_] *--timeout* _SPAN_ [*--config* _FILE_]
 	Returns as soon as _PORT_, or else the required ports, are Active. It needs no daemon.
@@ -116,7 +135,7 @@ and each byte that is not printable UTF-8 are shown as *\\xNN*, in JSON too. Tim
 # OPTIONS
 
 *--json*
-	Print one JSON object on one line; for *events*, one for each event. When a command cannot
+	Print one JSON object on one line; for *events* and *outages*, one for each item. When a command cannot
 	be carried out, there is only a message on standard error.
 
 *-h*, *--help*
@@ -140,7 +159,8 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 	_ports_: _device_, _port_, _state_ (*active*, *down*, *init* or *armed*), _seconds_ since
 	it was seen to enter or leave Active, _outages_ (bounces included), _flapping_,
 	_seen_active_, _used_ (by a rank, since boot or *clear*), _incidental_ (an Ethernet port or
-	a virtual function beside the node's fabric), _ranks_, _drill_, and during one _drill_seconds_left_.
+	a virtual function beside the node's fabric), _rate_, _best_rate_, _degraded_, _ranks_,
+	_drill_, and during one _drill_seconds_left_.
 
 	_jobs_: _job_, _ranks_, _stopped_, _library_, _policy_ (*site*, or what the job asked for:
 	*off*, *cycle* or *hold*), _state_, _cause_ (*link*, *drill*, *hold* or null),
@@ -165,6 +185,9 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 	_time_, _event_, _message_, the number of the _outage_ whose timeline it is in, and the
 	fields in *psm-quiesced*(8), in lower case and without the prefix. An event that can touch
 	several jobs lists them in _jobs_.
+
+*outages*, *report*
+	See *psm-quiesce-record*(5).
 
 *check*, *wait-active*
 	_healthy_, _message_, _daemon_ (whether it was consulted), _maintenance_, _unprotected_ (a
@@ -263,8 +286,9 @@ which drains the node, or 2 for PBS, which requeues a batch job and aborts an in
 # FILES
 
 Examples in _/usr/share/psm-quiesce_: _psm-quiesce.nhc_ and _nhc.conf_, a check for NHC and its line;
-_health-check_, a *HealthCheckProgram*; _alerts.yml_, Prometheus rules.
+_health-check_, a *HealthCheckProgram*; _alerts.yml_, Prometheus rules; _grafana.json_, a dashboard.
 
 # SEE ALSO
 
-*psm-quiesced*(8), *psm-quiesce-slurm*(8), *psm-quiesce.conf*(5), *psm-quiesce-routes*(1)
+*psm-quiesced*(8), *psm-quiesce-slurm*(8), *psm-quiesce.conf*(5), *psm-quiesce-record*(5),
+*psm-quiesce-routes*(1)

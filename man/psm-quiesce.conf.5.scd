@@ -149,10 +149,13 @@ is in. A key that is absent or empty there has the value from *[quiesce]*.
 
 *require* = _LIST_ of _PORT_
 	The ports that *psm-quiesce check* and *wait-active* need. By default they need the ports
-	that have been Active since boot, and at least one port of the node's fabric. The fabric
+	that have been Active, and at least one port of the node's fabric. The fabric
 	is the first of these that the node has and that is not in *ignore*: Omni-Path or True
 	Scale, InfiniBand, Ethernet (RoCE), virtual functions. An Ethernet port or a virtual
 	function that is not the fabric is needed only once a rank has used it.
+
+	A port of the other kinds is still needed after a reboot, until *psm-quiesce clear*. It is
+	known by its GUID, so an adapter that has been replaced starts afresh.
 
 *units* = _LIST_ of _UNIT_=_DEVICE_
 	The present name of a renamed device, like *hfi1_0=opap129s0*. _UNIT_ is *hfi1_N* for
@@ -162,7 +165,8 @@ is in. A key that is absent or empty there has the value from *[quiesce]*.
 
 *flap_limit* = _NUMBER_
 	A port with this many outages within *flap_window* is flagged as flapping, and fails
-	*psm-quiesce check*. From 1 to 100. Default: *3*.
+	*psm-quiesce check*. Outages during a hold do not count. Bounces that only *link_downed*
+	saw count if they must have fallen within the window. From 1 to 100. Default: *3*.
 
 *flap_window* = _SPAN_
 	The time within which those outages must fall. From 10ms to 30d. Default: *10min*.

@@ -152,8 +152,14 @@ The events follow, with their fields less the prefix *PSMQ\_*. Each *port-* even
 *port-stale-error*
 	An error event came for a port that is Active.
 
-*port-flapping*, *port-cleared*
-	A port has reached *flap_limit*; has been cleared.
+*port-flapping*
+	A port has reached *flap_limit*.
+
+*port-degraded*
+	A port's link is slower or narrower than it has been.
+
+*port-cleared*
+	A port has been cleared, or has been quiet for *flap_clear_after*.
 
 *port-renamed*, *port-gone*
 	Its device has a new name; has gone or failed, or is now ignored.
@@ -200,13 +206,20 @@ and start again at boot. Drills are not counted. Under *mode="observe"* is what 
 	1 for the port's state. A port that was Active and has gone is *down* until it is cleared.
 
 *psm_quiesce_port_seen_active*{device,port}
-	1 if it has been Active since boot or *clear*.
+	1 if it has been Active since it was last cleared, in this boot or an earlier one.
 
 *psm_quiesce_port_needed*{device,port}
 	1 if *psm-quiesce check* needs the port; see *require* in *psm-quiesce.conf*(5).
 
 *psm_quiesce_port_flapping*{device,port}
-	1 from when it reaches *flap_limit* until *clear*.
+	1 from when it reaches *flap_limit* until *clear*, or until it has been quiet for
+	*flap_clear_after*.
+
+*psm_quiesce_port_degraded*{device,port}
+	1 if its link is slower or narrower than it has been.
+
+*psm_quiesce_port_down_seconds_total*{device,port}
+	Time that it has spent in outages, the present one included.
 
 *psm_quiesce_port_outages_total*{device,port,mode}
 	Times it has left Active, bounces included.
@@ -234,6 +247,13 @@ and start again at boot. Drills are not counted. Under *mode="observe"* is what 
 *psm_quiesce_stopped_seconds_total*{mode,cause}
 	Time for which a job had ranks stopped, summed over jobs, for *link* and for *hold*.
 
+*psm_quiesce_job_outcomes_total*{mode,outcome}
+	Jobs that *survived* an outage on this node, or *exited* while the link was down. They are
+	counted when the outage ends. A job on many nodes counts on each that lost its link.
+
+*psm_quiesce_record_behind*
+	1 while the disk refuses the record of outages, or has not answered for 5 s.
+
 # FILES
 
 _/etc/psm-quiesce/psm-quiesce.conf_
@@ -245,6 +265,9 @@ _/run/psm-quiesce/ledger_
 _/run/psm-quiesce/history_, _/run/psm-quiesce/totals_
 	The last transitions; the ports' counts and the jobs' accounts. A crash can lose the last
 	second of an account.
+
+_/var/lib/psm-quiesce_
+	The record of outages, and what is remembered of the ports; see *psm-quiesce-record*(5).
 
 _/run/psm-quiesce/metrics.prom_
 	Readable by all.
@@ -285,4 +308,5 @@ the same sort.
 
 # SEE ALSO
 
-*psm-quiesce*(8), *psm-quiesce-slurm*(8), *psm-quiesce.conf*(5), *psm-quiesce-routes*(1)
+*psm-quiesce*(8), *psm-quiesce-slurm*(8), *psm-quiesce.conf*(5), *psm-quiesce-record*(5),
+*psm-quiesce-routes*(1)

@@ -125,7 +125,7 @@ need_opx() {
 need_test_tools() {
 	need "${SANDBOX_PACKAGES[@]}" python3-pytest strace gdb fish bindfs systemd prometheus \
 		prometheus-node-exporter iproute2 \
-		bash-completion
+		bash-completion clustershell pdsh
 	need_emulator
 	need_idle "${SLURM_PACKAGES[@]}"
 }

@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <string.h>
 
+#include "cli/outages/when.h"
 #include "common/text.h"
 #include "common/timespan.h"
 #include "common/util.h"
@@ -11,6 +12,7 @@
 
 #define POSITIONAL (ARG_PORT | ARG_PID | ARG_ID | ARG_MODE)
 #define OPTION(flag) (0x40000000 | (flag))
+#define SUMMARY_COLUMN 39
 
 static const struct option options[] = {
 	{ "job", required_argument, NULL, OPTION(ARG_JOB) },
@@ -26,11 +28,25 @@ static const struct option options[] = {
 	{ "maintenance", no_argument, NULL, OPTION(ARG_MAINTENANCE) },
 	{ "if-present", no_argument, NULL, OPTION(ARG_IF_PRESENT) },
 	{ "all", no_argument, NULL, OPTION(ARG_ALL) },
+	{ "since", required_argument, NULL, OPTION(ARG_SINCE) },
+	{ "port", required_argument, NULL, OPTION(ARG_ON_PORT) },
+	{ "topology", required_argument, NULL, OPTION(ARG_TOPOLOGY) },
 	{ "json", no_argument, NULL, 'j' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'v' },
 	{ 0 },
 };
+
+static void print_summary(FILE *out, const struct command *c)
+{
+	int used = fprintf(out, "  %s %s", c->name, c->synopsis);
+
+	if (used >= SUMMARY_COLUMN) {
+		fputc('\n', out);
+		used = 0;
+	}
+	fprintf(out, "%*s%s\n", SUMMARY_COLUMN - used, "", c->summary);
+}
 
 static void print_help(FILE *out)
 {
@@ -38,9 +54,9 @@ static void print_help(FILE *out)
 	      out);
 	for (const struct command *c = commands; c < commands + COMMAND_COUNT; c++)
 		if (c->summary)
-			fprintf(out, "  %s %-*s %s\n", c->name, 35 - (int)strlen(c->name),
-				c->synopsis, c->summary);
+			print_summary(out, c);
 	fputs("\nA PORT is hfi1_0:1, or hfi1_0 for all its ports. A SPAN is 30s, 1.5h or 1min30s.\n"
+	      "WHEN is a SPAN before now, yesterday, or a date such as 2027-01-02.\n"
 	      "Without a daemon, check and wait-active read the settings, or --config FILE.\n"
 	      "Exit status: 0 success or healthy, 1 failure or unhealthy, 2 usage or unreadable "
 	      "input.\n"
@@ -76,7 +92,7 @@ static void take(struct arguments *a, unsigned flag, const char *value)
 	char *end;
 	long pid;
 
-	if (flag == ARG_PORT && portname_parse(value, &a->port, &cause) < 0)
+	if (flag & (ARG_PORT | ARG_ON_PORT) && portname_parse(value, &a->port, &cause) < 0)
 		refuse(value, cause);
 	if (flag & (ARG_JOB | ARG_ID) && !client_job_id(value, a->job, sizeof(a->job)))
 		refuse(value, "a job ID has 1 to 127 bytes");
@@ -86,6 +102,11 @@ static void take(struct arguments *a, unsigned flag, const char *value)
 		refuse(value, "a reason has 1 to 127 bytes");
 	if (flag & (ARG_FOR | ARG_TIMEOUT))
 		take_span(a, flag, value);
+	if (flag == ARG_SINCE && !when_parse(value, &a->since_msec))
+		refuse(value, "write a span such as 30d, today, yesterday, 2027-01-02 or "
+			      "\"2027-01-02 14:03\"");
+	if (flag == ARG_TOPOLOGY)
+		a->topology = value;
 	if (flag == ARG_CONFIG) {
 		a->config = value;
 		if (access(value, R_OK) < 0)
@@ -144,7 +165,7 @@ static _Noreturn void misused(const struct command *c, const char *how, const ch
 
 /* The command line, sorted but not yet judged. */
 struct line {
-	const char *words[3]; /* the command, its operand, and the first word too many */
+	const char **words; /* the command and its operands, and then three NULLs */
 	const char *values[ARG_COUNT];
 	unsigned given, repeated;
 	size_t word_count;
@@ -155,7 +176,7 @@ static void add_word(struct line *l, const char *word)
 {
 	if (l->word_count == 0 && strcmp(word, "help") == 0)
 		l->help = true;
-	else if (l->word_count < ARRAY_SIZE(l->words))
+	else
 		l->words[l->word_count++] = word;
 }
 
@@ -191,10 +212,13 @@ static void read_line(int argc, char **argv, struct line *l)
 void arguments_parse(int argc, char **argv, struct arguments *a)
 {
 	const struct command *c;
-	struct line l = { 0 };
+	static struct line l;
 	enum command_id id;
 	unsigned operand;
 
+	l.words = calloc(argc + 3, sizeof(*l.words));
+	if (!l.words)
+		errx(EXIT_FAILURE, "out of memory");
 	read_line(argc, argv, &l);
 	if (!l.words[0]) {
 		print_help(l.help ? stdout : stderr);
@@ -209,8 +233,8 @@ void arguments_parse(int argc, char **argv, struct arguments *a)
 		exit(printf("\n  %s\n", c->summary) < 0);
 	}
 
-	operand = c->allowed & POSITIONAL;
-	if (l.words[operand ? 2 : 1])
+	operand = c->allowed & (POSITIONAL | ARG_FILES);
+	if (operand != ARG_FILES && l.words[operand ? 2 : 1])
 		misused(c, "does not expect the word", quoted(l.words[operand ? 2 : 1]));
 	if (l.words[1]) {
 		l.given |= operand;
@@ -226,7 +250,7 @@ void arguments_parse(int argc, char **argv, struct arguments *a)
 	if (c->required & ~l.given)
 		misused(c, "needs", argument_name(c->required & ~l.given));
 
-	*a = (struct arguments){ id, c, .given = l.given, .json = l.json };
+	*a = (struct arguments){ id, c, .given = l.given, .json = l.json, .files = l.words + 1 };
 	for (unsigned i = 0; i < ARG_COUNT; i++)
 		if (l.values[i])
 			take(a, 1U << i, l.values[i]);

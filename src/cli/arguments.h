@@ -20,6 +20,9 @@ struct arguments {
 	char job[JOB_ID_SIZE], sluid[SLUID_SIZE], reason[HOLD_REASON_SIZE];
 	const char *mode, *config;
 	uint64_t span_usec;
+	int64_t since_msec; /* since 1970 */
+	const char *topology;
+	const char *const *files; /* ends with NULL */
 };
 
 /* Exits after --help, --version or a mistake. */

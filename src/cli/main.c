@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/arguments.h"
+#include "cli/outages/commands.h"
 #include "cli/readiness.h"
 #include "cli/resume.h"
 #include "cli/show.h"
@@ -184,9 +185,14 @@ static int run_resume_all(const struct arguments *a)
 }
 
 static int (*const runs[COMMAND_COUNT])(const struct arguments *a) = {
-	[COMMAND_PS] = run_ps,           [COMMAND_EVENTS] = run_events,
-	[COMMAND_CHECK] = run_readiness, [COMMAND_WAIT_ACTIVE] = run_readiness,
-	[COMMAND_HOLD] = run_hold,       [COMMAND_RESUME_ALL] = run_resume_all,
+	[COMMAND_PS] = run_ps,
+	[COMMAND_EVENTS] = run_events,
+	[COMMAND_CHECK] = run_readiness,
+	[COMMAND_WAIT_ACTIVE] = run_readiness,
+	[COMMAND_HOLD] = run_hold,
+	[COMMAND_RESUME_ALL] = run_resume_all,
+	[COMMAND_OUTAGES] = outages_list,
+	[COMMAND_REPORT] = outages_report,
 };
 
 int main(int argc, char **argv)

@@ -70,10 +70,12 @@ static void note_port(struct survey *s, const struct portname *port, const char 
 }
 
 /* Returns whether the port is fit. */
-static bool judge_port(struct survey *s, const struct portname *port)
+static bool judge_port(struct survey *s, const struct sysfs_port *whole)
 {
+	const struct portname *port = &whole->name;
 	const char *state = port_state_name(MAX(sysfs_port_state(port), 0));
 	char raw[PORTNAME_SIZE], name[TEXT_ESCAPED_SIZE(PORTNAME_SIZE)];
+	char file[SYSFS_FILE_SIZE];
 	json_t *problem = NULL;
 
 	portname_format(raw, port);
@@ -88,6 +90,14 @@ static bool judge_port(struct survey *s, const struct portname *port)
 			json_sprintf("%s has been flapping: check the cable, then run psm-quiesce "
 				     "clear %s",
 				     name, name);
+	} else if (s->query->is_check && json_object_get(s->terms->degraded, raw)) {
+		problem = json_sprintf(
+			"%s %s: check the cable, or if that is meant run psm-quiesce clear %s",
+			name, json_text(s->terms->degraded, raw), name);
+	} else if (s->query->is_check && sysfs_lacks_device_file(whole, file)) {
+		problem = json_sprintf(
+			"%s has no %s, so jobs cannot open it: check the driver and udev", name,
+			file);
 	}
 	note_port(s, port, name, state, problem);
 	return !problem;
@@ -101,7 +111,7 @@ static void judge_any_of_fabric(struct survey *s)
 
 	for (int n = 0; n < s->count; n++)
 		if (is_of_fabric(s, &s->ports[n]))
-			any |= judge_port(s, &s->ports[n].name);
+			any |= judge_port(s, &s->ports[n]);
 	while (any && json_array_size(s->link_faults) > faults_before)
 		json_array_remove(s->link_faults, faults_before);
 }
@@ -138,7 +148,7 @@ static void judge_ports(struct survey *s)
 	for (int n = 0; n < s->count; n++) {
 		if (!terms_list_has(required, &s->ports[n].name))
 			continue;
-		judge_port(s, &s->ports[n].name);
+		judge_port(s, &s->ports[n]);
 		fabric_judged |= is_of_fabric(s, &s->ports[n]);
 	}
 	if (!fabric_judged)

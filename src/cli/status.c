@@ -30,6 +30,10 @@ static void add_port(struct table *t, const json_t *port)
 		table_add(t, PLAIN, "%s%s: %s", json_flag(port, "flapping") ? "flapping; " : "",
 			  physical,
 			  seen ? readiness_likely_cause(state, physical) : "never seen active");
+	} else if (json_flag(port, "degraded")) {
+		table_add(t, RED, "%sruns at %s, and has run at %s",
+			  json_flag(port, "flapping") ? "flapping; " : "", json_text(port, "rate"),
+			  json_text(port, "best_rate"));
 	} else {
 		table_add(t, RED, "%s",
 			  json_flag(port, "flapping") ? "flapping; clear it after repair" : "");
@@ -175,8 +179,9 @@ void show_status_line(const json_t *reply)
 
 	print_mode(reply);
 	json_array_foreach(json_object_get(reply, "ports"), i, item)
-		printf("; %s:%lld %s%s%s", json_text(item, "device"), json_count(item, "port"),
+		printf("; %s:%lld %s%s%s%s", json_text(item, "device"), json_count(item, "port"),
 		       json_text(item, "state"), json_flag(item, "flapping") ? ", flapping" : "",
+		       json_flag(item, "degraded") ? ", degraded" : "",
 		       json_flag(item, "drill") ? ", drill" : "");
 	json_array_foreach(json_object_get(reply, "missing"), i, item)
 		printf("; %s missing", json_string_value(item));

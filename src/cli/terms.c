@@ -41,11 +41,19 @@ bool terms_list_has(const json_t *list, const struct portname *port)
 /* The daemon's reply and its stored totals describe a port with the same members. */
 static void take_history(struct terms *t, const struct portname *name, const json_t *port)
 {
+	uint64_t until_usec = json_count(port, "flapping_until_usec"); /* in the totals only */
+	char text[PORTNAME_SIZE];
+
 	if (fabric_needs_port(json_flag(port, "seen_active"), json_flag(port, "incidental"),
 			      json_flag(port, "used")))
 		add_name(t->needed, name);
-	if (json_flag(port, "flapping"))
+	if (json_flag(port, "flapping") && (!until_usec || clock_now_usec() < until_usec))
 		add_name(t->flapping, name);
+	if (json_flag(port, "degraded"))
+		json_object_set_new(t->degraded, portname_format(text, name),
+				    json_sprintf("runs at %s, and has run at %s",
+						 json_text(port, "rate"),
+						 json_text(port, "best_rate")));
 }
 
 static void take_reply(struct terms *t, const json_t *reply)
@@ -125,6 +133,7 @@ void terms_find(struct terms *t, const struct readiness_query *q)
 			     .ignore = json_array(),
 			     .needed = json_array(),
 			     .flapping = json_array(),
+			     .degraded = json_object(),
 			     .unprotected = json_array(),
 			     .remarks = json_array() };
 	if (q->port) {
@@ -144,8 +153,8 @@ void terms_find(struct terms *t, const struct readiness_query *q)
 
 void terms_free(struct terms *t)
 {
-	json_t *lists[] = { t->require,  t->ignore,      t->needed,
-			    t->flapping, t->unprotected, t->remarks };
+	json_t *lists[] = { t->require,  t->ignore,      t->needed, t->flapping,
+			    t->degraded, t->unprotected, t->remarks };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		json_decref(lists[i]);

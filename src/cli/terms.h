@@ -7,6 +7,7 @@
 struct terms {
 	json_t *require, *ignore;  /* the settings */
 	json_t *needed, *flapping; /* since boot or clear */
+	json_t *degraded;          /* not a list, but the rest of a sentence for each such port */
 	json_t *unprotected;       /* not names, but the daemon's sentences */
 	json_t *remarks;           /* what the reader of the verdict should know */
 	bool daemon, maintenance;

@@ -79,3 +79,27 @@ int file_replace(const char *path, mode_t mode, const char *content, size_t leng
 	}
 	return r;
 }
+
+ssize_t file_read_boot_id(char id[static BOOT_ID_SIZE])
+{
+	id[0] = '\0';
+	return file_read_line(AT_FDCWD, "/proc/sys/kernel/random/boot_id", id, BOOT_ID_SIZE);
+}
+
+void file_close_all(void)
+{
+	DIR *dir;
+	int null;
+
+	close(STDIN_FILENO); /* so that there is one for the listing */
+	dir = opendir("/proc/thread-self/fd");
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd != dirfd(dir))
+			close(fd);
+	}
+	cleanup_closedir(&dir);
+	while ((null = open("/dev/null", O_RDWR)) >= 0 && null < STDERR_FILENO)
+		;
+}

@@ -15,3 +15,11 @@ ssize_t file_read_link(int dir, const char *path, char *out, size_t size);
 
 /* Renames the new content into place, so that readers see the old file or the new, whole. */
 int file_replace(const char *path, mode_t mode, const char *content, size_t length);
+
+#define BOOT_ID_SIZE 40
+
+/* Leaves id empty on failure. */
+ssize_t file_read_boot_id(char id[static BOOT_ID_SIZE]);
+
+/* Closes every descriptor of this thread, and opens /dev/null as the first three. */
+void file_close_all(void);

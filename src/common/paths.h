@@ -10,3 +10,8 @@
 /* Root has a socket to itself, so that no other user can fill its queue. */
 #define CONTROL_SOCKET_PATH RUN_DIR "/control.sock"
 #define PUBLIC_SOCKET_PATH RUN_DIR "/public.sock"
+
+/* The record of outages: see records/archive.h. */
+#define STATE_DIR "/var/lib/psm-quiesce"
+#define ONGOING_PATH RUN_DIR "/outages.ongoing"
+#define UNWRITTEN_PATH RUN_DIR "/outages.unwritten"

@@ -8,6 +8,8 @@ enum command_id {
 	COMMAND_PS,
 	COMMAND_EVENTS,
 	COMMAND_JOB,
+	COMMAND_OUTAGES,
+	COMMAND_REPORT,
 	COMMAND_CHECK,
 	COMMAND_CLEAR,
 	COMMAND_WAIT_ACTIVE,
@@ -42,7 +44,11 @@ enum command_id {
 #define ARG_IF_PRESENT (1U << 14)
 #define ARG_ALL (1U << 15)
 #define ARG_EVERY_RANK (1U << 16)
-#define ARG_COUNT 17
+#define ARG_SINCE (1U << 17)
+#define ARG_ON_PORT (1U << 18)
+#define ARG_TOPOLOGY (1U << 19)
+#define ARG_FILES (1U << 20)
+#define ARG_COUNT 21
 
 struct command {
 	const char *name, *synopsis;

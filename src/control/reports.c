@@ -61,6 +61,11 @@ static json_t *describe_port(const struct parts *p, const struct snapshot *s, un
 		(json_int_t)h->outages, "flapping", h->flapping, "seen_active", h->seen_active,
 		"ranks", (int)s->on_port[slot], "drill", (s->drilled & PORTSET_OF(slot)) != 0);
 
+	json_object_set_new(port, "rate",
+			    h->rate[0] && !h->down ? json_string(h->rate) : json_null());
+	json_object_set_new(port, "best_rate",
+			    h->best_rate[0] ? json_string(h->best_rate) : json_null());
+	json_object_set_new(port, "degraded", json_boolean(h->degraded && !h->down));
 	json_object_set_new(port, "used", json_boolean(h->used));
 	json_object_set_new(port, "incidental", json_boolean(h->incidental));
 	if (s->drilled & PORTSET_OF(slot))

@@ -8,6 +8,7 @@
 #include "daemon/coverage.h"
 #include "ports/devices.h"
 #include "records/accounts.h"
+#include "records/adapters.h"
 #include "records/moves.h"
 #include "runtime/log.h"
 #include "runtime/memlock.h"
@@ -114,8 +115,12 @@ static struct snapshot *catch_up(void *data, portset read_first, bool with_ranks
 {
 	struct daemon *d = data;
 	struct snapshot *s = rank_table_snapshot(&d->ranks, read_first, with_ranks);
+	AUTO_JSON json_t *holds = NULL;
 
 	drain(d);
+	holds = holds_list(&d->holds, 0);
+	if (s)
+		health_review(&d->records.health, holds, s);
 	return s;
 }
 
@@ -147,9 +152,11 @@ static bool has_outage(const struct snapshot *s, const struct timing *timing)
 void dispatch_store(struct daemon *d)
 {
 	AUTO_FREE struct snapshot *s = catch_up(d, 0, false);
+	uint64_t record_usec = recorder_update(&d->recorder, clock_now_usec());
 	AUTO_JSON json_t *devices = unprotected_devices(d);
 	struct gauges gauges = { !d->exiting, holds_review(&d->holds),
-				 s ? unprotected_ranks(d, s) : 0, json_array_size(devices) };
+				 s ? unprotected_ranks(d, s) : 0, json_array_size(devices),
+				 recorder_is_behind(&d->recorder, clock_now_usec()) };
 	int r = s ? store_save(&d->records, s, gauges) : -ENOMEM;
 	bool vigilant = gauges.holds ||
 			(s && (s->drilled || has_outage(s, &d->reload.current->settings->timing)));
@@ -163,6 +170,7 @@ void dispatch_store(struct daemon *d)
 	 * unsaved. */
 	if (r < 0 || vigilant || d->records.events.jobs_affected)
 		timer_within(d->store_timer, STORE_REFRESH_USEC);
+	timer_by(d->store_timer, MIN(record_usec, health_next_review_usec(&d->records.health)));
 }
 
 static int on_store_timer(sd_event_source *source, uint64_t usec, void *data)
@@ -219,15 +227,19 @@ static int on_ports_listed(void *data, const struct sysfs_port *all, int count)
 	return node_map_update(&d->node_map, d->reload.current, all, count);
 }
 
-static void on_counter(void *data, unsigned slot, int64_t downed)
+static void on_counter(void *data, unsigned slot, int64_t downed, const struct sysfs_link *link)
 {
 	struct daemon *d = data;
+	struct health *health = &d->records.health;
 	enum counter_news news = COUNTER_SAME;
+	bool steady;
 
 	free(catch_up(d, PORTSET_OF(slot), false));
-	if (downed >= 0 && !d->records.health.ports[slot].down &&
-	    (d->ports.watched & ~d->counters.disturbed & PORTSET_OF(slot)))
-		news = health_take_counter(&d->records.health, slot, downed, clock_now_usec());
+	steady = d->ports.watched & ~d->counters.disturbed & PORTSET_OF(slot);
+	if (steady && downed >= 0 && !health->ports[slot].down)
+		news = health_take_counter(health, slot, downed, clock_now_usec());
+	if (steady && adapters_take_reading(health, slot, link, clock_now_usec()))
+		store_soon(d);
 	if (news == COUNTER_BOUNCED)
 		after_bounce(d);
 	if (news != COUNTER_SAME)
@@ -245,6 +257,7 @@ static void on_ranks_changed(void *data, portset used)
 	if (d->ports.used != used)
 		devices_update(&d->ports, used);
 	health_follow_ports(&d->records.health);
+	outages_follow_ranks(&d->records.health.outages, clock_now_usec());
 	store_soon(d);
 }
 
@@ -298,7 +311,7 @@ static void on_searched(void *data)
 	}
 	if (d->ready)
 		return;
-	d->ready = true;
+	d->ready = d->records.health.outages.ranks_known = true;
 	free(catch_up(d, 0, false));
 	accounts_settle_inherited(&d->records.jobs, clock_now_usec());
 	sockets_publish(d->sockets);
@@ -355,6 +368,11 @@ static void on_reloaded(void *data)
 	sockets_wake(d->sockets);
 }
 
+static void on_recorded(void *data)
+{
+	store_soon(data);
+}
+
 static void on_users_found(void *data)
 {
 	discover_review(((struct daemon *)data)->discover);
@@ -370,6 +388,7 @@ static json_t *list_warnings(void *data, bool privileged)
 			list,
 			json_sprintf("the limit of %u ranks was reached; ps lists those refused",
 				     d->ranks.limit));
+	json_array_append_new(list, recorder_warning(&d->recorder, clock_now_usec()));
 	if (d->store_failing)
 		json_array_append_new(list,
 				      json_string("metrics cannot be written; is /run full?"));
@@ -404,6 +423,8 @@ int dispatch_init(struct daemon *d, unsigned rank_limit)
 	d->reload = (struct reload){ .workers = workers, on_reloaded, on_users_found, d };
 	d->counters = (struct counters){ &d->ports, on_counter, .data = d };
 	d->node_map = (struct node_map){ &d->ports, .discover = d->discover };
+	d->recorder =
+		(struct recorder){ &d->records.health, &d->ports, workers, on_recorded, .data = d };
 	d->holds = (struct holds){ d->ledger.file, d->signaller, &d->records.jobs };
 	d->ranks = (struct rank_table){ d->signaller,       d->discover,      d->ledger.file,
 					&d->records.jobs,   on_ranks_changed, d,

@@ -6,6 +6,7 @@
 #include "daemon/glances.h"
 #include "daemon/node-map.h"
 #include "daemon/rank-table.h"
+#include "records/recorder.h"
 
 struct daemon {
 	sd_event *loop;
@@ -20,6 +21,7 @@ struct daemon {
 	struct rank_table ranks;
 	struct glances glances;
 	struct records records;
+	struct recorder recorder;
 	struct holds holds;
 	struct parts parts;
 

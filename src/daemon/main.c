@@ -117,6 +117,8 @@ static int take_over(struct daemon *d, bool were_stopped)
 	history_open(&d->records.events.history, HISTORY_PATH, same_boot);
 	if (same_boot)
 		store_load(&d->records, &d->ports, were_stopped, clock_now_usec());
+	if ((r = recorder_init(&d->recorder)) < 0)
+		return r;
 	events_emit(&d->records.events, EVENT_START, clock_now_usec(), NULL,
 		    "psm-quiesced " PSMQ_VERSION " started in mode %s",
 		    mode_name(d->records.health.mode));
@@ -128,6 +130,7 @@ static int take_over(struct daemon *d, bool were_stopped)
 				 : strerror(-signaller_priority_error(d->signaller)));
 	holds_inherit(&d->holds);
 	port_table_rescan(&d->ports);
+	recorder_update(&d->recorder, clock_now_usec()); /* it reads which ports to expect */
 	return sockets_new(d->loop, dispatch_request, d, &d->sockets);
 }
 
@@ -142,6 +145,7 @@ static void finish(struct daemon *d)
 		    "psm-quiesced is exiting");
 	dispatch_store(d);
 	keeper_hand_over(&d->ledger);
+	recorder_finish(&d->recorder);
 }
 
 static int run(const char *path)

@@ -151,6 +151,9 @@ bool rank_table_add(struct rank_table *t, struct process *p)
 	change.slot = p->slot;
 	count_place(t, &t->slots[p->slot], p);
 	change.place.job = MAX(jobs_index(t->jobs, f->job, clock_now_usec()), 0);
+	jobs_note_rank(t->jobs, change.place.job,
+		       &(struct job_facts){ f->uid, f->traits.library, f->job_nodes,
+					    .start_usec = proc_start_usec(f->start_ticks) });
 	/* Until the batch has been counted, this keeps the index from going to another job. */
 	t->jobs->ranks[change.place.job].count++;
 	if (change.place.job && f->uid)
@@ -162,7 +165,10 @@ bool rank_table_add(struct rank_table *t, struct process *p)
 void rank_table_remove(struct rank_table *t, const struct process *p)
 {
 	/* A job counts as in use for a while yet, as transitions of its last rank may follow. */
-	jobs_index(t->jobs, p->findings.job, clock_now_usec());
+	int job = jobs_index(t->jobs, p->findings.job, clock_now_usec());
+
+	t->jobs->table[MAX(job, 0)]->facts.left_alive = verdict_is_exempt(p->findings.verdict) ||
+							verdict_is_unprotected(p->findings.verdict);
 	count_place(t, &t->slots[p->slot], NULL);
 	queue(t, &(struct rank_change){ RANK_REMOVE, p->slot, .handle = p->handle });
 }

@@ -174,6 +174,7 @@ static int judge(struct look *l, int dir, int thread)
 		read_memory(l);
 	if (l->memory_error == -ESRCH)
 		return -ESRCH;
+	f->job_nodes = l->notes.memory.job_nodes;
 	if (!job_from_cgroups(cgroups, length, f->job)) {
 		COPY_STRING(f->job, l->notes.memory.job);
 		f->job_is_claimed = l->notes.memory.job_is_claimed;

@@ -18,6 +18,7 @@ struct findings {
 	char device_file[DEVICE_PATH_SIZE]; /* empty if none is known yet */
 	char name[PROC_NAME_SIZE];          /* any bytes */
 	char job[JOB_ID_SIZE];
+	unsigned job_nodes;  /* as its environment says; 0: not said */
 	bool job_is_claimed; /* nothing but its own environment says so */
 };
 

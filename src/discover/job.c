@@ -422,3 +422,18 @@ bool job_id_matches(const char *given, const char *named)
 		       (a.index.length ? strtoul(a.index.at, NULL, 10) : 0) + 1;
 	return same(a.index, b.index) && same_server(a.server, b.server);
 }
+
+unsigned job_node_count(const struct environment *env)
+{
+	static const char *const names[] = { "SLURM_JOB_NUM_NODES", "SLURM_NNODES", "PBS_NUM_NODES",
+					     "FLUX_JOB_NNODES" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const char *text = environment_get(env, names[i]);
+		unsigned long count = text ? strtoul(text, NULL, 10) : 0;
+
+		if (count > 0 && count <= UINT16_MAX)
+			return count;
+	}
+	return 0;
+}

@@ -28,6 +28,9 @@ bool job_from_environment(const char *text, size_t length, const struct environm
 /* Whether some scheduler has left a job's ID in the environment. */
 bool job_is_in_environment(const struct environment *env);
 
+/* How many nodes the job has, as Slurm, Torque or Flux says in the environment; 0 if none does. */
+unsigned job_node_count(const struct environment *env);
+
 /*
  * Whether an ID as an operator or a hook gives it means the job that discovery has named. PBS
  * spells one job as 4182, 4182.head and 4182.head.example.org, and its cgroup on v2 as 4182.1.

@@ -125,6 +125,7 @@ static void find_job(const struct memory_query *q, const struct environment *env
 	size_t length = strlen(q->cgroups);
 	char id[JOB_ID_SIZE];
 
+	facts->job_nodes = job_node_count(env);
 	facts->scheduled = job_is_in_environment(env);
 	if (!facts->scheduled || job_from_cgroups(q->cgroups, length, id) ||
 	    job_from_slurmstepd(q->parent, facts->job))

@@ -9,7 +9,8 @@
 
 struct memory_facts {
 	struct marks marks;
-	portset mapped_ports;  /* of the device files that it has mapped */
+	portset mapped_ports; /* of the device files that it has mapped */
+	unsigned job_nodes;
 	bool scheduled;        /* its environment is that of a scheduler's job */
 	bool job_is_claimed;   /* nothing but its environment says that this is its job */
 	char job[JOB_ID_SIZE]; /* for a process in no job's cgroup; may be empty */

@@ -147,7 +147,7 @@ static bool differ(const struct findings *a, const struct findings *b)
 	return a->verdict != b->verdict || a->ports != b->ports || strcmp(a->job, b->job) != 0 ||
 	       a->traits.library != b->traits.library || a->traits.policy != b->traits.policy ||
 	       a->traits.limit_usec != b->traits.limit_usec ||
-	       a->traits.psm2_route != b->traits.psm2_route;
+	       a->traits.psm2_route != b->traits.psm2_route || a->job_nodes != b->job_nodes;
 }
 
 bool process_table_update(struct process_table *table, struct tracked *e,
@@ -160,6 +160,7 @@ bool process_table_update(struct process_table *table, struct tracked *e,
 
 	settle_claims(table, e, &f);
 	changed = e->report || handle >= 0 || differ(&f, &p->findings);
+	p->findings.verdict = f.verdict; /* so that the hook can tell why it is no longer a rank */
 	/* A new handle on a PID that had one: the PID has been reused. */
 	if (f.verdict != VERDICT_RANK || handle >= 0)
 		drop_handle(table, e);

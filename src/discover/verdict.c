@@ -72,3 +72,9 @@ bool verdict_is_undecided(enum verdict verdict)
 {
 	return meaning_of(verdict).concern == UNDECIDED;
 }
+
+bool verdict_is_exempt(enum verdict verdict)
+{
+	return verdict == VERDICT_LISTED_USER || verdict == VERDICT_LISTED_COMMAND ||
+	       verdict == VERDICT_LISTED_CGROUP || verdict == VERDICT_SERVICE;
+}

@@ -36,5 +36,8 @@ const char *verdict_reason(enum verdict verdict);
 /* Whether it is, or may be, a PSM process that we would stop in an outage and cannot. */
 bool verdict_is_unprotected(enum verdict verdict);
 
+/* Whether it is a PSM process that is meant to be left alone. */
+bool verdict_is_exempt(enum verdict verdict);
+
 /* Whether the inspection failed to tell what it is. */
 bool verdict_is_undecided(enum verdict verdict);

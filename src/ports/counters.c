@@ -8,6 +8,7 @@ struct reading {
 	unsigned slot;
 	struct portname name;
 	int64_t downed;
+	struct sysfs_link link;
 };
 
 static void run_read(struct work *work)
@@ -15,6 +16,7 @@ static void run_read(struct work *work)
 	struct reading *r = (struct reading *)work;
 
 	r->downed = sysfs_link_downed(&r->name);
+	r->link = sysfs_read_link(&r->name);
 }
 
 static void end_read(struct work *work)
@@ -23,7 +25,7 @@ static void end_read(struct work *work)
 	struct counters *c = r->counters;
 	portset port = PORTSET_OF(r->slot);
 
-	c->on_read(c->data, r->slot, r->downed);
+	c->on_read(c->data, r->slot, r->downed, &r->link);
 	free(r);
 	c->reading &= ~port;
 	counters_read(c, c->again & port);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/file.h"
+#include "common/text.h"
 #include "common/util.h"
 
 #define DEVICES "/sys/class/infiniband"
@@ -152,6 +153,37 @@ bool sysfs_kernel_name(const char *device, char name[static DEVICE_NAME_SIZE])
 	return false;
 }
 
+static bool is_missing(const char *path)
+{
+	struct stat st;
+
+	return stat(path, &st) < 0 ? errno == ENOENT : !S_ISCHR(st.st_mode);
+}
+
+bool sysfs_lacks_device_file(const struct sysfs_port *port, char path[static SYSFS_FILE_SIZE])
+{
+	bool has_own_file = port->driver == DRIVER_HFI1 || port->driver == DRIVER_QIB;
+	const char *prefix = port->driver == DRIVER_HFI1 ? "hfi1_" : "qib";
+	char unit[DEVICE_NAME_SIZE];
+
+	if (port->is_ethernet || port->is_virtual)
+		return false;
+	/* With ib_uverbs not loaded there is no name, but PSM1 and PSM2 do without. */
+	snprintf(path, SYSFS_FILE_SIZE, "/dev/infiniband/%s",
+		 port->uverbs[0] ? port->uverbs : "uverbsN");
+	if (port->uverbs[0] ? is_missing(path) : !has_own_file)
+		return true;
+	COPY_STRING(unit, port->name.device);
+	if (!has_own_file || (strncmp(unit, prefix, strlen(prefix)) != 0 &&
+			      !sysfs_kernel_name(port->name.device, unit)))
+		return false;
+	snprintf(path, SYSFS_FILE_SIZE, "/dev/%s%s", port->driver == DRIVER_HFI1 ? prefix : "ipath",
+		 unit + strlen(prefix));
+	/* A site's own name may begin like the kernel's. */
+	return !unit[strlen(prefix) + strspn(unit + strlen(prefix), "0123456789")] &&
+	       is_missing(path);
+}
+
 int sysfs_open(const struct portname *port, const char *file)
 {
 	char path[256];
@@ -229,4 +261,38 @@ int64_t sysfs_link_downed(const struct portname *port)
 
 	/* Soft-RoCE has only the second. */
 	return count == -ENOENT ? read_named_number(port, "hw_counters/link_downed") : count;
+}
+
+/* A GID ends with the port's GUID, and both are written in groups like 0011:7501:0109:b2c4. */
+static uint64_t read_guid(const struct portname *port, const char *file)
+{
+	AUTO_CLOSE int fd = sysfs_open(port, file);
+	char text[64] = "";
+	uint64_t guid = 0;
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		return 0;
+	for (char *rest = text, *group; (group = strsep(&rest, ":"));)
+		guid = guid << 16 | (uint16_t)strtoul(group, NULL, 16);
+	return guid;
+}
+
+struct sysfs_link sysfs_read_link(const struct portname *port)
+{
+	uint64_t guid = read_guid(port, "gids/0");
+	struct sysfs_link link = { 0 };
+	AUTO_CLOSE int fd = sysfs_open(port, "rate");
+	char text[SYSFS_RATE_SIZE] = "";
+
+	/* The table of GIDs can be empty until the port has been Active. */
+	if (!guid && port->port == 1)
+		guid = read_guid(port, "../../node_guid");
+	if (guid)
+		snprintf(link.guid, sizeof(link.guid), "0x%016llx", (unsigned long long)guid);
+	/* A port that is not Active shows some default rate. */
+	if (fd >= 0 && sysfs_port_state(port) == PORT_ACTIVE &&
+	    read(fd, text, sizeof(text) - 1) > 0 && sysfs_port_state(port) == PORT_ACTIVE &&
+	    strtod(text, NULL) > 0)
+		text_escape(link.rate, sizeof(link.rate), text, strcspn(text, "\n"));
+	return link;
 }

@@ -33,6 +33,11 @@ int sysfs_list_ports(struct sysfs_port **out);
  */
 bool sysfs_kernel_name(const char *device, char name[static DEVICE_NAME_SIZE]);
 
+#define SYSFS_FILE_SIZE 96
+
+/* Whether a port of the fabric lacks a file in /dev that jobs open. If so, names one. */
+bool sysfs_lacks_device_file(const struct sysfs_port *port, char path[static SYSFS_FILE_SIZE]);
+
 /* Opens one of a port's files. The descriptor outlasts a rename. */
 int sysfs_open(const struct portname *port, const char *file);
 
@@ -45,6 +50,17 @@ int sysfs_port_state(const struct portname *port);
 
 /* "Polling", "Disabled" and so on; "unknown" if it cannot be read. */
 const char *sysfs_physical_state(const struct portname *port);
+
+#define SYSFS_GUID_SIZE 20
+#define SYSFS_RATE_SIZE 40
+
+struct sysfs_link {
+	char guid[SYSFS_GUID_SIZE]; /* "0x0011750101091234"; empty if it cannot be read */
+	char rate[SYSFS_RATE_SIZE]; /* "100 Gb/sec (4X EDR)"; empty unless the port is Active */
+};
+
+/* This asks the driver too. */
+struct sysfs_link sysfs_read_link(const struct portname *port);
 
 /* On hfi1 this can wait a second for the firmware, and log an error: never call it on a timer. */
 int64_t sysfs_link_downed(const struct portname *port);

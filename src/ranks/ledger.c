@@ -68,8 +68,7 @@ void ledger_repair(struct ledger_file *file, enum ledger_condition condition, co
 static int judge(struct ledger *l, char boot_id[static BOOT_ID_SIZE])
 {
 	uint64_t header[HEADER_SIZE / sizeof(uint64_t)] = { 0 };
-	ssize_t n =
-		file_read_line(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot_id, BOOT_ID_SIZE);
+	ssize_t n = file_read_boot_id(boot_id);
 	struct stat st;
 
 	if (n < 0)
@@ -87,10 +86,19 @@ static bool needs_migration(const struct ledger *l)
 	return l->format == 1 && (l->found == LEDGER_SOUND || l->found == LEDGER_TORN);
 }
 
+/*
+ * A mapping of the descriptor itself would keep its lock for as long as any thread is left, and one
+ * that waits for a dead disk can outlast the daemon. So the file is opened again.
+ */
 static int map(struct ledger *l, int flags, int fd)
 {
-	void *p = mmap(NULL, sizeof(*l->file), PROT_READ | PROT_WRITE, flags, fd, 0);
+	AUTO_CLOSE int again = -1;
+	char path[32];
+	void *p;
 
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	again = open(path, O_RDWR | O_CLOEXEC);
+	p = mmap(NULL, sizeof(*l->file), PROT_READ | PROT_WRITE, flags, again < 0 ? fd : again, 0);
 	if (p == MAP_FAILED)
 		return negative_errno();
 	l->file = p;

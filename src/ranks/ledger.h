@@ -12,12 +12,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "common/file.h"
 #include "common/limits.h"
 #include "core/stored.h"
 
 #define LEDGER_MAGIC "psm-quiesce\n"
 #define LEDGER_FORMAT 2
-#define BOOT_ID_SIZE 40
 
 /* The holds of jobs come first, in no order, and the node's is the last. */
 #define LEDGER_NODE_HOLD JOB_HOLDS_MAX

@@ -14,13 +14,14 @@ const char *cause_name(enum cause cause)
 static void count_up(struct jobs *jobs, struct job *job, uint64_t usec)
 {
 	uint64_t span_usec = usec_sub(usec, job->counted_usec);
+	enum mode mode = job->state.observed ? MODE_OBSERVE : MODE_ENFORCE;
 
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
 		if (!(job->state.stopped & 1 << cause))
 			continue;
 		job->episodes[cause].stopped_usec += span_usec;
-		jobs->stopped_usec[job->state.observed ? MODE_OBSERVE : MODE_ENFORCE][cause] +=
-			span_usec;
+		job->stopped_usec[mode][cause] += span_usec;
+		jobs->stopped_usec[mode][cause] += span_usec;
 	}
 	job->counted_usec += span_usec;
 }

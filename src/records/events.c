@@ -38,6 +38,8 @@ static const struct kind {
 				     "293d8d1e375242d2b04e71c9721c3602" },
 	[EVENT_PORT_FLAPPING] = { "port-flapping", LOG_WARNING, TIMELINE_JOINS,
 				  "67af9ded2dc54a4f85b6e9a2be678c1b" },
+	[EVENT_PORT_DEGRADED] = { "port-degraded", LOG_WARNING, TIMELINE_DURING,
+				  "7dff1ec7393e41dfa72700dc48d1f2a2" },
 	[EVENT_PORT_CLEARED] = { "port-cleared", LOG_NOTICE, TIMELINE_NONE,
 				 "dd4cebf278f74496be73b99b37aaad89" },
 	[EVENT_PORT_RENAMED] = { "port-renamed", LOG_INFO, TIMELINE_NONE,

@@ -1,7 +1,7 @@
 /* Each port's record: its outages, whether it flaps, and the bounces that only its counter saw. */
 #pragma once
 
-#include "records/jobs.h"
+#include "records/outages.h"
 
 /* Upper bounds in seconds. PSM2 and OPX give up at 70. */
 #define HEALTH_BUCKETS                                \
@@ -13,12 +13,22 @@
 struct health_port {
 	uint64_t outages;                              /* since boot or clear */
 	uint64_t outages_total[MODE_COUNT];            /* since boot */
-	uint64_t recent_usec[SETTINGS_FLAP_LIMIT_MAX]; /* the latest outages, newest first */
+	uint64_t recent_usec[SETTINGS_FLAP_LIMIT_MAX]; /* the earliest that each can have been,
+							  newest first */
+	uint64_t dropped_usec;                         /* when the last of them was counted */
+	uint64_t flapping_until_usec;                  /* unless it drops again; 0: until clear */
 	bool flapping, seen_active, down;
 	bool used, incidental; /* as in ports/fabric-kind.h */
 
 	uint64_t downed, downed_usec; /* link_downed, and when it was read; 0: never */
 	uint64_t seen_since;          /* outages counted since then, which it will include */
+
+	/* Kept by adapters.h. */
+	char guid[SYSFS_GUID_SIZE];
+	char rate[SYSFS_RATE_SIZE], best_rate[SYSFS_RATE_SIZE];
+	bool degraded;
+	bool known_before; /* its adapter was in the node before this boot */
+	bool cleared;      /* since boot, so its past before that no longer counts */
 };
 
 struct health_lengths {
@@ -29,6 +39,9 @@ struct health {
 	const struct jobs *jobs;         /* which also has the ports' names and the events */
 	const struct settings *settings; /* this and the mode are the owner's to keep up to date */
 	enum mode mode;
+	uint64_t held_until_usec; /* drops up to then were under an operator's hold */
+	bool remembered;          /* the ports' past before this boot has been read */
+	struct outages outages;
 	struct health_port ports[PORTS_MAX];
 	struct health_lengths lengths[MODE_COUNT];
 };
@@ -63,5 +76,21 @@ bool health_needs_port(const struct health *health, unsigned slot);
 
 /* The ports that the node needs, and that have gone. */
 portset health_missing(const struct health *health, portset present);
+
+/*
+ * Call it with each snapshot, once the transitions before it have been taken. holds lists those in
+ * force, as "status" does for root.
+ */
+void health_review(struct health *health, const json_t *holds, const struct snapshot *s);
+
+/* When the next flag will have been quiet for flap_clear_after. */
+uint64_t health_next_review_usec(const struct health *health);
+
+/* An event whose message begins with the port's name, and that lists the jobs on it. */
+void health_tell(const struct health *health, enum event_kind kind, uint64_t usec, unsigned slot,
+		 json_t *fields, const char *format, ...) PRINTF_LIKE(6, 7);
+
+/* Takes the port as it is now for all that it has ever been. */
+void health_forget_past(struct health *health, unsigned slot);
 
 void health_clear(struct health *health, portset ports, uint64_t now_usec);

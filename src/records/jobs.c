@@ -161,3 +161,27 @@ json_t *jobs_of_user(const struct jobs *jobs, uid_t uid)
 			json_array_append_new(list, json_string(jobs->table[i]->id));
 	return list;
 }
+
+void jobs_note_rank(struct jobs *jobs, unsigned index, const struct job_facts *rank)
+{
+	struct job_facts *f = &jobs->table[index]->facts;
+
+	if (!jobs->ranks[index].count)
+		*f = *rank;
+	f->library = rank->library;
+	f->nodes = MAX(f->nodes, rank->nodes);
+	f->start_usec = MIN(f->start_usec, rank->start_usec);
+	f->several_users |= f->uid && rank->uid && f->uid != rank->uid;
+	f->uid = f->uid ?: rank->uid;
+}
+
+void jobs_follow_ranks(struct jobs *jobs, uint64_t now_usec)
+{
+	for (unsigned i = 0; i < jobs->end; i++) {
+		struct job_facts *f = &jobs->table[i]->facts;
+
+		if (jobs->ranks[i].count)
+			f->last = jobs->ranks[i];
+		f->gone_usec = jobs->ranks[i].count || !f->last.count ? 0 : f->gone_usec ?: now_usec;
+	}
+}

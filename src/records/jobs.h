@@ -22,6 +22,18 @@ struct account {
 	uint64_t observed_usec; /* would have been stopped */
 };
 
+/* What its ranks have shown, since it last had none. */
+struct job_facts {
+	uid_t uid;
+	enum library library;
+	unsigned nodes;        /* as its environment says; 0: not said */
+	uint64_t start_usec;   /* of its oldest rank */
+	struct job_ranks last; /* when it last had any */
+	uint64_t gone_usec;    /* when it was found to have none, or 0 */
+	bool several_users;
+	bool left_alive; /* the last process that ceased to be a rank did not exit */
+};
+
 struct job {
 	char id[JOB_ID_SIZE]; /* escaped text; empty for ranks of no known job */
 	char sluid[SLUID_SIZE];
@@ -32,7 +44,9 @@ struct job {
 	bool ended;     /* job-end has logged its account */
 	bool inherited; /* state is a predecessor's, and the core has yet to speak of it */
 
+	struct job_facts facts;
 	struct job_state state;
+	uint64_t stopped_usec[MODE_COUNT][CAUSE_COUNT]; /* as far as this daemon has counted */
 	uint64_t counted_usec; /* up to when stopped time has been added up */
 	struct episode episodes[CAUSE_COUNT];
 	struct account accounts[CAUSE_COUNT];
@@ -63,6 +77,12 @@ int jobs_pair(struct jobs *jobs, const char *id, const char *sluid, uint64_t now
 
 /* A prolog. A requeued job has the same ID, and gets an account of its own. */
 void jobs_start(struct jobs *jobs, const char *id, const char *sluid, uint64_t now_usec);
+
+/* Takes what is known of a rank, before it is counted in jobs->ranks. */
+void jobs_note_rank(struct jobs *jobs, unsigned index, const struct job_facts *rank);
+
+/* Call it when jobs->ranks has been counted. */
+void jobs_follow_ranks(struct jobs *jobs, uint64_t now_usec);
 
 void jobs_begin_run(struct job *job);
 

@@ -3,6 +3,7 @@ liveness = declare_dependency(
   link_with: static_library('liveness', 'liveness.c', dependencies: common))
 
 records = declare_dependency(
-  dependencies: [discover, liveness, ports, jansson],
-  link_with: static_library('records', 'accounts.c', 'events.c', 'health.c', 'history.c', 'jobs.c',
+  dependencies: [discover, liveness, outage, ports],
+  link_with: static_library('records', 'accounts.c', 'adapters.c', 'archive.c', 'events.c',
+                            'outage-jobs.c', 'outages.c', 'recorder.c', 'health.c', 'history.c', 'jobs.c',
                             'metrics.c', 'moves.c', 'store.c', dependencies: [ports, jansson]))

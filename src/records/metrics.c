@@ -61,7 +61,7 @@ static void write_ports(FILE *out, const struct health *health, const struct sna
 				MAX(s->ports[slot].state, PORT_DOWN) == state);
 
 	declare(out, "port_seen_active", "gauge",
-		"1 if the port has been Active since boot or clear.");
+		"1 if the port has been Active since it was last cleared.");
 	portset_foreach(slot, ports)
 		fprintf(out, "psm_quiesce_port_seen_active{%s} %d\n",
 			port_labels(labels, health, slot), health->ports[slot].seen_active);
@@ -72,10 +72,23 @@ static void write_ports(FILE *out, const struct health *health, const struct sna
 			is_needed(health, slot));
 
 	declare(out, "port_flapping", "gauge",
-		"1 from when the port reaches flap_limit until clear.");
+		"1 from when the port reaches flap_limit until clear or flap_clear_after.");
 	portset_foreach(slot, ports)
 		fprintf(out, "psm_quiesce_port_flapping{%s} %d\n",
 			port_labels(labels, health, slot), health->ports[slot].flapping);
+
+	declare(out, "port_degraded", "gauge",
+		"1 if the link is slower or narrower than it has been.");
+	portset_foreach(slot, ports)
+		fprintf(out, "psm_quiesce_port_degraded{%s} %d\n",
+			port_labels(labels, health, slot), health->ports[slot].degraded);
+
+	declare(out, "port_down_seconds_total", "counter",
+		"Time that the port has spent in outages, the present one included.");
+	portset_foreach(slot, ports)
+		fprintf(out, "psm_quiesce_port_down_seconds_total{%s} %.3f\n",
+			port_labels(labels, health, slot),
+			clock_seconds(health->outages.down_usec[slot]));
 
 	declare(out, "port_outages_total", "counter",
 		"Times the port left Active, bounces included.");
@@ -121,6 +134,19 @@ static void write_ranks(FILE *out, const struct health *health, const struct sna
 				clock_seconds(health->jobs->stopped_usec[mode][counted_causes[i]]));
 }
 
+static void write_outcomes(FILE *out, const struct outages *outages)
+{
+	declare(out, "job_outcomes_total", "counter",
+		"Jobs that survived an outage here, or exited while the link was down.");
+	for (enum mode mode = 0; mode < MODE_COUNT; mode++)
+		for (size_t outcome = 0; outcome < JOB_OUTCOME_COUNT; outcome++)
+			fprintf(out,
+				"psm_quiesce_job_outcomes_total{mode=\"%s\",outcome=\"%s\"} "
+				"%" PRIu64 "\n",
+				mode_name(mode), job_outcome_name(outcome),
+				outages->outcomes[mode][outcome]);
+}
+
 void metrics_print(FILE *out, const struct health *health, const struct snapshot *s,
 		   struct gauges gauges)
 {
@@ -138,10 +164,14 @@ void metrics_print(FILE *out, const struct health *health, const struct snapshot
 	write_gauge(out, "devices_unprotected",
 		    "Devices whose outages the daemon would not act on.",
 		    gauges.devices_unprotected);
+	write_gauge(out, "record_behind",
+		    "1 while the disk refuses the record of outages or does not answer.",
+		    gauges.record_behind);
 	write_ports(out, health, s);
 	declare(out, "outage_duration_seconds", "histogram",
 		"Lengths of the outages that have ended, bounces apart.");
 	for (enum mode mode = 0; mode < MODE_COUNT; mode++)
 		write_lengths(out, &health->lengths[mode], mode_name(mode));
 	write_ranks(out, health, s);
+	write_outcomes(out, &health->outages);
 }

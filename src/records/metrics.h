@@ -7,6 +7,7 @@
 struct gauges {
 	bool up; /* false when the daemon is about to exit */
 	unsigned holds, ranks_unprotected, devices_unprotected;
+	bool record_behind;
 };
 
 void metrics_print(FILE *out, const struct health *health, const struct snapshot *s,

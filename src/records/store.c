@@ -36,6 +36,13 @@ static const struct member port_members[] = {
 	MEMBER(struct health_port, "link_downed", NUMBERS, downed),
 	MEMBER(struct health_port, "link_downed_usec", NUMBERS, downed_usec),
 	MEMBER(struct health_port, "seen_since", NUMBERS, seen_since),
+	MEMBER(struct health_port, "dropped_usec", NUMBERS, dropped_usec),
+	MEMBER(struct health_port, "flapping_until_usec", NUMBERS, flapping_until_usec),
+	MEMBER(struct health_port, "guid", TEXT, guid),
+	MEMBER(struct health_port, "rate", TEXT, rate),
+	MEMBER(struct health_port, "best_rate", TEXT, best_rate),
+	MEMBER(struct health_port, "degraded", FLAG, degraded),
+	MEMBER(struct health_port, "cleared", FLAG, cleared),
 	{ 0 },
 };
 
@@ -76,6 +83,9 @@ static const struct member node_members[] = {
 	MEMBER(struct records, "observe_count", NUMBERS, health.lengths[MODE_OBSERVE].count),
 	MEMBER(struct records, "observe_sum_usec", NUMBERS, health.lengths[MODE_OBSERVE].sum_usec),
 	MEMBER(struct records, "observe_stopped_usec", NUMBERS, jobs.stopped_usec[MODE_OBSERVE]),
+	MEMBER(struct records, "outcomes", NUMBERS, health.outages.outcomes),
+	MEMBER(struct records, "down_usec", NUMBERS, health.outages.down_usec),
+	MEMBER(struct records, "held_until_usec", NUMBERS, health.held_until_usec),
 	{ 0 },
 };
 
@@ -238,6 +248,7 @@ int store_save(struct records *r, const struct snapshot *s, struct gauges gauges
 int store_init(struct records *r, const struct port_table *ports)
 {
 	r->health.jobs = &r->jobs;
+	outages_init(&r->health.outages, &r->jobs);
 	return jobs_init(&r->jobs, &r->events, ports);
 }
 

@@ -141,24 +141,6 @@ static void take_name(void)
 		strncpy(program_invocation_name, KEEPER_NAME, size);
 }
 
-static void close_everything(void)
-{
-	DIR *dir;
-	int null;
-
-	close(STDIN_FILENO); /* so that there is one for the listing */
-	dir = opendir("/proc/self/fd");
-	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
-
-		if (fd != dirfd(dir))
-			close(fd);
-	}
-	cleanup_closedir(&dir);
-	while ((null = open("/dev/null", O_RDWR)) >= 0 && null < STDERR_FILENO)
-		;
-}
-
 static _Noreturn void become_keeper(struct ledger_file *file, const struct ledger_stamp *stamp)
 {
 	struct keeper *k;
@@ -166,7 +148,7 @@ static _Noreturn void become_keeper(struct ledger_file *file, const struct ledge
 
 	setsid();
 	take_name();
-	close_everything();
+	file_close_all();
 	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 	/* Its code may be on storage behind the dead link, and so may the caller's directory. */

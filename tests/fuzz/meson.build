@@ -4,6 +4,7 @@ if get_option('fuzz')
     'request': [common, jansson, declare_dependency(sources: '../../src/control/request.c')],
     'ledger': [core, ranks],
     'proctext': [common],
+    'report': [outages],
     'settings': [settings],
     'timespan': [common],
   }

@@ -19,6 +19,8 @@ EIO = 0xFFFFFFFF
 # enum ibv_qp_type
 RC, UD = 2, 4
 
+RATE = "100 Gb/sec (4X EDR)"
+
 STATES = {
     "down": ("1: DOWN", "2: Polling"),
     "init": ("2: INIT", "5: LinkUp"),
@@ -67,6 +69,8 @@ class Device:
             (self.path / f"ports/{port}/counters").mkdir(parents=True)
             self.write("lid", hex(index * 4 + port), port)
             self.write("counters/link_downed", "0", port)
+            self.write("rate", RATE, port)
+            self.set_guid(0xB8599F0300000000 + index * 4 + port, port)
             self.set_state(state, port)
         (self.path / "device").mkdir()
         (self.path / "device/driver").symlink_to(f"../../bus/pci/drivers/{driver}")
@@ -97,6 +101,10 @@ class Device:
     def make_virtual(self) -> "Device":
         (self.path / "device/physfn").symlink_to("../0000:3b:00.0")
         return self
+
+    def set_guid(self, guid: int, port: int = 1) -> None:
+        (self.path / f"ports/{port}/gids").mkdir(exist_ok=True)
+        self.write("gids/0", f"fe80:0000:0000:0000:{guid:019_x}".replace("_", ":"), port)
 
     def count_down(self, port: int = 1, times: int = 1) -> None:
         self.downed[port - 1] += times

@@ -17,6 +17,8 @@ T = TypeVar("T")
 TOP = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PSMQ_BUILD", TOP / "build/release"))
 RUN = Path("/run/psm-quiesce")
+STATE = Path("/var/lib/psm-quiesce")
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 CONFIG = Path("/etc/psm-quiesce/psm-quiesce.conf")
 SCRATCH = Path("/run/test")
 CGROUPS = Path("/sys/fs/cgroup")
@@ -229,6 +231,16 @@ class Node:
         self.daemon.kill(number)
         return self.wait(self.daemon)
 
+    def reboot(self) -> None:
+        """A power cut, as far as a sandbox can have one: the disk stays, and nothing else does."""
+        if self.daemon.pid in self.children:
+            self.stop(signal.SIGKILL)
+        shutil.rmtree(RUN)
+        (SCRATCH / "boot_id").write_text(f"{time.monotonic_ns():032x}\n")
+        if BOOT_ID not in self.mounts:
+            subprocess.run(["mount", "--bind", SCRATCH / "boot_id", BOOT_ID], check=True)
+            self.mounts.append(BOOT_ID)
+
     def logged(self, text: str) -> None:
         """Waits for the daemon to log this."""
         until(lambda: text in self.daemon.output(), f"'{text}' in the log")
@@ -267,7 +279,7 @@ class Node:
             for mount in reversed(self.mounts):
                 subprocess.run(["umount", "--lazy", "--no-canonicalize", mount], check=True)
             self.fabric.clear()
-            for directory in (RUN, CONFIG.parent, SCRATCH):
+            for directory in (RUN, STATE, CONFIG.parent, SCRATCH):
                 shutil.rmtree(directory, ignore_errors=True)
         assert not reports, reports[0]
         assert status == 0, f"the daemon ended with status {status}"

@@ -53,3 +53,33 @@ tests:
           - {labels: '{alertname="PsmQuiesceAbsent",instance="never"}', value: 1}
           - {labels: '{alertname="PsmQuiesceRanksUnprotected",instance="held"}', value: 1}
           - {labels: '{alertname="PsmQuiesceDevicesUnprotected",instance="held"}', value: 1}
+
+  - interval: 5m
+    input_series:
+      - {series: 'psm_quiesce_up{instance="bad"}', values: 1x84}
+      - {series: 'psm_quiesce_port_needed{instance="bad",port="1"}', values: 1x84}
+      - {series: 'psm_quiesce_port_degraded{instance="bad",port="1"}', values: 1x84}
+      - {series: 'psm_quiesce_port_down_seconds_total{instance="bad",port="1"}', values: 0+5x84}
+      - {series: 'psm_quiesce_port_outages_total{instance="bad",port="1",mode="enforce"}', values: 0+1x84}
+      - {series: 'psm_quiesce_job_outcomes_total{instance="bad",outcome="exited"}', values: 0x80 1x3}
+      - {series: 'psm_quiesce_holds{instance="bad"}', values: 1x84}
+      - {series: 'psm_quiesce_record_behind{instance="bad"}', values: 1x84}
+      # A slow spare port, one long outage, jobs that survived, a recent hold and a brief delay.
+      - {series: 'psm_quiesce_up{instance="good"}', values: 1x84}
+      - {series: 'psm_quiesce_port_needed{instance="good",port="1"}', values: 1x84}
+      - {series: 'psm_quiesce_port_needed{instance="good",port="2"}', values: 0x84}
+      - {series: 'psm_quiesce_port_degraded{instance="good",port="2"}', values: 1x84}
+      - {series: 'psm_quiesce_port_down_seconds_total{instance="good",port="1"}', values: 0x40 600x43}
+      - {series: 'psm_quiesce_port_outages_total{instance="good",port="1",mode="enforce"}', values: 0x40 1x43}
+      - {series: 'psm_quiesce_job_outcomes_total{instance="good",outcome="survived"}', values: 0+1x84}
+      - {series: 'psm_quiesce_holds{instance="good"}', values: 0x60 1x23}
+      - {series: 'psm_quiesce_record_behind{instance="good"}', values: 0x82 1x1}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 7h
+        exp_samples:
+          - {labels: '{alertname="PsmQuiescePortDegraded",instance="bad"}', value: 1}
+          - {labels: '{alertname="PsmQuiescePortOftenDown",instance="bad"}', value: 1}
+          - {labels: '{alertname="PsmQuiesceJobsExited",instance="bad"}', value: 1}
+          - {labels: '{alertname="PsmQuiesceLongHold",instance="bad"}', value: 1}
+          - {labels: '{alertname="PsmQuiesceRecordBehind",instance="bad"}', value: 1}

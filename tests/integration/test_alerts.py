@@ -4,12 +4,14 @@ import json
 import re
 import signal
 import subprocess
+import urllib.parse
 import urllib.request
 from pathlib import Path
+from typing import Any
 
-from console import promtool
+from console import job_rank, metrics, promtool
 from fabric import Device
-from node import BIN, PATIENCE, RUN, SCRATCH, TOP, Node, until
+from node import BIN, PATIENCE, RUN, SCRATCH, TOP, Node, await_stop, until
 
 # Both are on the loopback of the sandbox's own network namespace.
 EXPORTER, PROMETHEUS = "127.0.0.1:9100", "127.0.0.1:9090"
@@ -36,11 +38,16 @@ def start_monitoring(node: Node) -> None:
                f"--config.file={SCRATCH}/prometheus.yml", f"--storage.tsdb.path={SCRATCH}/data")
 
 
-def firing() -> set[str] | None:
+def api(path: str, **parameters: str) -> Any:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    url = f"http://{PROMETHEUS}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"
+    with direct.open(url, timeout=PATIENCE) as reply:
+        return json.load(reply)["data"]
+
+
+def firing() -> set[str] | None:
     try:
-        with direct.open(f"http://{PROMETHEUS}/api/v1/alerts", timeout=PATIENCE) as reply:
-            alerts = json.load(reply)["data"]["alerts"]
+        alerts = api("alerts")["alerts"]
     except OSError:  # it is still starting
         return None
     return {alert["labels"]["alertname"] for alert in alerts if alert["state"] == "firing"}
@@ -66,3 +73,47 @@ def test_unprotected_is_never_silent(node: Node, hfi: Device) -> None:
     node.stop(signal.SIGKILL)
     node.ask("resume-all", "--unless-running")  # as the unit does
     await_alerts("Stopped")
+
+
+def values(query: str) -> list[float]:
+    """With Grafana's variables filled in."""
+    for variable, value in {"$instance": ".*", "$__range": "10m", "$__rate_interval": "10m"}.items():
+        query = query.replace(variable, value)
+    return [float(series["value"][1]) for series in api("query", query=query)["result"]]
+
+
+def test_every_panel_and_alert_on_a_troubled_node(node: Node, hfi: Device) -> None:
+    second = node.fabric.add("hfi1_1", node="/dev/hfi1_1")
+    node.configure("[ports]\nflap_limit = 1", interval="1h")
+    node.start()
+    start_monitoring(node)
+    until(lambda: firing() is not None and values("psm_quiesce_up"), "the first scrape")
+
+    lives, dies = job_rank(node, "1"), job_rank(node, "2")
+    hfi.down()
+    await_stop(lives, dies)
+    dies.kill()
+    node.forgets(dies)
+    until(lambda: metrics()['port_down_seconds_total{device="hfi1_0",port="1"}'])
+    hfi.write("rate", "25 Gb/sec (1X EDR)")
+    hfi.up()
+    second.down()
+    node.logged("hfi1_1:1 is flapping")
+    node.ask("hold", "--for", "1h")
+    until(lambda: values("psm_quiesce_holds") == [1])
+    await_alerts("PortDown", "PortFlapping", "PortDegraded", "JobsExited")
+
+    panels = json.loads((TOP / "conf/grafana.json").read_text())["panels"]
+    shown = {p["title"]: [v for target in p["targets"] for v in values(target["expr"])] for p in panels}
+    assert all(shown.values()), shown
+    assert [shown[panel["title"]] for panel in panels[:6]] == [[0], [1], [2], [1], [0], [1]]
+    assert sorted(map(bool, shown["Jobs that survived and exited"])) == [False, False, True, True]
+    assert list(map(bool, shown["Outages either side of 70 s"])) == [True, False]
+    assert sorted(shown["Links that need attention"]) == [1, 2]
+    assert api("label/instance/values", **{"match[]": "psm_quiesce_up"}) == [EXPORTER]
+
+    # An alert that has not fired must still be about series that are there.
+    for rule in api("rules")["groups"][0]["rules"]:
+        assert rule["health"] == "ok"
+        for selector in re.findall(r"(?:psm_quiesce|node)_\w+(?:\{[^}]*\})?", rule["query"]):
+            assert values(selector), selector

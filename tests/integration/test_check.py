@@ -174,7 +174,7 @@ def test_maintenance_excuses_a_port_that_is_down_but_not_an_earlier_flap(node: N
 
 def test_check_tells_of_a_device_that_cannot_be_protected(node: Node) -> None:
     for n in range(65):
-        node.fabric.add(f"hfi1_{n}", node="")
+        node.fabric.add(f"opap{n}s0", node="")
     node.start()
     assert "(unprotected: " in says(node, "check")
     assert "jobs here are not protected" in says(node, "check", "--strict", status=1)

@@ -87,7 +87,7 @@ def test_completion_of_values(node: Node) -> None:
     job_rank(node, "42")
     in_cgroup(node, "torque/$(false);")
     assert complete("mode ") == {"enforce", "observe", "default"}
-    assert complete("--json re") == {"release", "reload", "resume-all"}
+    assert complete("--json re") == {"release", "reload", "report", "resume-all"}
     assert complete("drill --for 1s ") == {"hfi1_0:1", "hfi1_0:2"}
     assert complete("clear hfi1_0:") == {"1", "2"}
     assert complete("clear hfi1_0:1 ") == complete("hold --for ") == set()

@@ -3,6 +3,7 @@ records_rig = declare_dependency(sources: files('records-rig.c'), dependencies: 
 
 foreach name, deps : {
   'accounts': [records_rig],
+  'archive': [records],
   'core-cycle': [core_rig],
   'core-sigstop': [core_rig],
   'core-library': [core_rig],
@@ -14,6 +15,7 @@ foreach name, deps : {
   'ledger': [ranks],
   'metrics': [records_rig],
   'marks': [common, declare_dependency(sources: files('../../src/discover/marks.c'))],
+  'outages': [records_rig],
   'portname': [common],
   'proctext': [common],
   'psm2': [core_rig, discover],

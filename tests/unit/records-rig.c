@@ -29,6 +29,7 @@ int rig_teardown(void **state)
 	}
 	for (unsigned i = 0; i < rig.records.events.history.count; i++)
 		free(rig.records.events.history.lines[i].json);
+	outages_free(&rig.records.health.outages);
 	settings_free(rig.settings);
 	return 0;
 }
@@ -64,6 +65,14 @@ void rig_job(unsigned index, enum cause cause, bool stopped)
 void rig_job_clear(unsigned index)
 {
 	accounts_set_state(&rig.records.jobs, index, &(struct job_state){ 0 }, rig.now_usec);
+}
+
+void rig_review(const char *holds)
+{
+	AUTO_JSON json_t *list = json_loads(holds, 0, NULL);
+	struct snapshot s = { rig.now_usec, rig.records.health.mode, .present = rig.ports.watched };
+
+	health_review(&rig.records.health, list, &s);
 }
 
 unsigned rig_count_events(const char *name)

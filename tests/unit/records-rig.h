@@ -29,5 +29,8 @@ void rig_port_up(unsigned slot, uint64_t after_usec);
 void rig_job(unsigned index, enum cause cause, bool stopped);
 void rig_job_clear(unsigned index);
 
+/* Takes a snapshot in which these holds, a JSON array, are in force. */
+void rig_review(const char *holds);
+
 /* How many events of this kind the history has. */
 unsigned rig_count_events(const char *name);

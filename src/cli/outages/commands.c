@@ -1,0 +1,175 @@
+#include "cli/outages/commands.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "cli/outages/cabling.h"
+#include "cli/outages/gather.h"
+#include "cli/outages/local.h"
+#include "cli/outages/summary.h"
+#include "cli/outages/when.h"
+#include "cli/outages/words.h"
+#include "discover/job.h"
+#include "routes/formats/alloc.h"
+
+struct listing {
+	const struct arguments *arguments;
+	struct table table;
+	size_t count;
+};
+
+/* Takes the other jobs out of the outage. Returns whether this one was in it. */
+static bool keep_only_job(json_t *outage, const char *id)
+{
+	json_t *jobs = json_object_get(outage, "jobs");
+
+	for (size_t i = json_array_size(jobs); i-- > 0;)
+		if (!job_id_matches(id, json_text(json_array_get(jobs, i), "job")))
+			json_array_remove(jobs, i);
+	return json_array_size(jobs) > 0;
+}
+
+static void list_outage(json_t *outage, void *data)
+{
+	struct listing *l = data;
+	const struct arguments *a = l->arguments;
+	const char *start = json_text(outage, "start"), *cause;
+	int64_t start_msec = 0;
+	struct portname port;
+
+	when_read(start, strlen(start), &start_msec);
+	if ((double)start_msec + json_seconds(outage, "seconds") * 1000 < (double)a->since_msec)
+		return;
+	if (a->given & ARG_ON_PORT &&
+	    (portname_parse(json_text(outage, "port"), &port, &cause) < 0 ||
+	     !portname_matches(&a->port, &port)))
+		return;
+	if (a->given & ARG_JOB && !keep_only_job(outage, a->job))
+		return;
+
+	if (a->json) {
+		json_dumpf(outage, stdout, JSON_FLAGS);
+		putchar('\n');
+	} else {
+		if (l->count == 0)
+			words_start_outages(&l->table);
+		words_add_outage(&l->table, outage);
+	}
+	l->count++;
+}
+
+int outages_list(const struct arguments *a)
+{
+	struct listing l = { .arguments = a };
+	bool whole = local_read(list_outage, &l);
+
+	if (!l.count && whole && a->json)
+		warnx(GATHER_NONE_ON_RECORD);
+	else if (!l.count && whole)
+		puts("No outages on record.");
+	else if (l.count && !a->json)
+		table_finish(&l.table);
+	return whole ? EXIT_SUCCESS : EXIT_USAGE;
+}
+
+static void gather_outage(json_t *outage, void *data)
+{
+	char *text = must(json_dumps(outage, JSON_FLAGS));
+
+	gather_line(data, text, strlen(text));
+	free(text);
+}
+
+static bool gather_named(struct gather *g, const char *path)
+{
+	bool is_input = strcmp(path, "-") == 0;
+	char *name = fleet_printable((struct piece){ path, strlen(path) });
+	AUTO_CLOSE int fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	int r = fd < 0 ? negative_errno() : 0;
+
+	gather_begin(g, is_input ? "standard input" : name);
+	r = r ?: gather_file(g, fd);
+	if (r == -EFBIG)
+		warnx("%s:%zu: the line is longer than 1 MiB, so this is no record of outages",
+		      g->file, g->number + 1);
+	else if (r < 0)
+		warnx("%s: %s", g->file, strerror(-r));
+	free(name);
+	return r == 0;
+}
+
+static bool gather_all(struct gather *g, const struct arguments *a)
+{
+	struct stat input;
+
+	for (size_t i = 0; a->files[i]; i++)
+		if (!gather_named(g, a->files[i]))
+			return false;
+	if (a->files[0])
+		return true;
+	/* Under ssh, standard input is a pipe that never ends, so it cannot be read unasked. */
+	if (fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || S_ISREG(input.st_mode)))
+		warnx("this is the report of this node alone; to read standard input, give - as "
+		      "the file");
+	gather_begin(g, "this node's record");
+	return local_read(gather_outage, g);
+}
+
+static json_t *read_cabling(const char *path)
+{
+	char *name = fleet_printable((struct piece){ path, strlen(path) });
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	json_t *cabling = file ? cabling_read(file, name) : NULL;
+
+	if (!file)
+		warn("%s", name);
+	free(name);
+	return cabling;
+}
+
+static int print_report(const struct arguments *a, struct gather *g, const json_t *cabling)
+{
+	AUTO_JSON json_t *summary = NULL;
+	struct analysis analysis;
+	json_t *input;
+
+	fleet_finish(g->fleet);
+	analysis_run(&analysis, g->fleet);
+	summary = summary_make(g->fleet, &analysis, cabling);
+	analysis_free(&analysis);
+	input = gather_describe(g);
+	json_object_set_new(summary, "input", input);
+	if (a->json) {
+		json_dumpf(summary, stdout, JSON_FLAGS);
+		putchar('\n');
+	} else {
+		words_print_report(summary);
+	}
+	/* "No outages" must not pass for good news if nothing could be read. */
+	if (g->record_count ||
+	    (!g->bad_count && (json_count(input, "nodes_answered") ||
+			       !json_array_size(json_object_get(input, "gave_nothing")))))
+		return EXIT_SUCCESS;
+	warnx("no record could be read from the input%s%s", g->bad_count ? ": " : "",
+	      json_text(json_array_get(g->bad_lines, 0), "problem"));
+	return EXIT_USAGE;
+}
+
+int outages_report(const struct arguments *a)
+{
+	AUTO_JSON json_t *cabling = a->topology ? read_cabling(a->topology) : NULL;
+	int status = EXIT_USAGE;
+	struct gather gather;
+	struct fleet fleet;
+
+	if (a->topology && !cabling)
+		return EXIT_USAGE;
+	fleet_init(&fleet, a->since_msec);
+	gather_init(&gather, &fleet);
+	if (gather_all(&gather, a))
+		status = print_report(a, &gather, cabling);
+	gather_free(&gather);
+	fleet_free(&fleet);
+	return status;
+}
