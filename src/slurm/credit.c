@@ -154,9 +154,12 @@ static int raise_steps(const json_t *part, json_t *limits, long long due_minutes
 
 		if (r == 0 && minutes > json_count(limits, step))
 			r = command_run(WORDS("scontrol", "update", id, limit), NULL);
-		/* A step that has ended since must not cost the job its credit. */
-		if (r == -EREMOTEIO && strstr(command_failure(), "Invalid job id"))
+		/* A refusal, as for a step that has just ended, must not cost the job its credit.
+		 */
+		if (r == -EREMOTEIO) {
+			log_warning("Cannot set %s for %s: %s", limit, id, command_failure());
 			r = 0;
+		}
 	}
 	return r;
 }

@@ -165,8 +165,9 @@ static int may_have_step_limits(const json_t *job)
 	AUTO_OUTPUT struct command_output o = { 0 };
 	int r = command_run(WORDS("scontrol", "show", "step", json_text(job, "JobID")), &o);
 
+	/* It also fails for a job that has no step. Of any other refusal, squeue is the judge. */
 	if (r < 0)
-		return r;
+		return r == -EREMOTEIO ? !strstr(command_failure(), "not found") : r;
 	for (const char *p = o.out; (p = strstr(p, "TimeLimit=")); p++)
 		if (isdigit((unsigned char)p[strlen("TimeLimit=")]))
 			return true;

@@ -1,9 +1,8 @@
 """The controller's load when every node of one large job loses its link at once.
 
 The controller, the job's allocation and one psm-quiesce-slurm watch for each node are real. The
-nodes have no slurmd, and one stand-in for their daemons tells them all of the outage. They share
-the controller's cores, so the controller and the timed squeue have the higher priority, as they
-would on a host of their own.
+nodes have no slurmd, and one stand-in for their daemons tells them all of the outage. They share the
+controller's cores, so the controller and the timed squeue have the higher priority.
 """
 
 import argparse
@@ -80,7 +79,7 @@ def start_services(cluster: Cluster, count: int) -> list[socket.socket]:
 
 
 def allocate(count: int) -> Job:
-    line = ["salloc", "--no-shell", "-plarge", f"-N{count}", "-t60"]
+    line = ["salloc", "--no-shell", "--immediate", "-plarge", f"-N{count}", "-t60"]
     granted = run(*as_user("alice"), *line).stderr
     return Job(re.findall(r"Granted job allocation (\d+)", granted)[0], SHARED / "none")
 
@@ -94,8 +93,7 @@ def report(name: str, usual: Timings, loaded: Timings) -> None:
     )
 
 
-def play_outage(cluster: Cluster, count: int) -> None:
-    job = allocate(count)
+def play_outage(cluster: Cluster, job: Job, count: int) -> None:
     subscriptions = start_services(cluster, count)
     usual, before, start = time_squeue(15), requests(), time.time()
     stages = [(0, None), (OUTAGE_SECONDS, start + OUTAGE_SECONDS)]
@@ -118,12 +116,10 @@ def play_outage(cluster: Cluster, count: int) -> None:
     for n, subscription in enumerate(subscriptions, 1):
         services.stop(cluster.head, f"v{n}")
         subscription.close()
-    run("scancel", job.name)
 
 
-def play_naive(count: int) -> None:
+def play_naive(job: Job, count: int) -> None:
     """What a hook on each node would do: ask for the time at once."""
-    job = allocate(count)
     usual = time_squeue(10)
     gate, opener = os.pipe()
     script = f"read _; exec scontrol update JobId={job.name} TimeLimit+=2"
@@ -146,18 +142,21 @@ def main() -> None:
     sizes = parser.parse_args().nodes
     nodes = f"v[1-{max(sizes)}]"
     os.setpriority(os.PRIO_PROCESS, 0, -20)
+    jobs: list[Job] = []
     cluster = Cluster(
-        # Nothing answers at these ports, and with no timeout the controller does not mind.
-        slurm_conf=f"SlurmdTimeout=0\nEpilog=\nPartitionName=large Nodes={nodes}\n"
+        # The controller believes State=IDLE until its first ping, 3 s after it starts. With no
+        # timeout, it then leaves running the jobs that it has placed on these nodes.
+        slurm_conf=f"SlurmdTimeout=0\nPartitionName=large Nodes={nodes}\n"
         + "".join(
-            f"NodeName=v{n} NodeAddr=127.0.0.1 Port={20000 + n} State=IDLE\n"
+            f"NodeName=v{n} NodeAddr=127.0.0.1 Port={20000 + n} CPUs=16 State=IDLE\n"
             for n in range(1, max(sizes) + 1)
         ),
         topology=f"SwitchName=large Nodes={nodes}\n",
+        before_nodes=lambda: jobs.extend(map(allocate, [*sizes, max(sizes)])),
     )
-    for count in sizes:
-        play_outage(cluster, count)
-    play_naive(max(sizes))
+    for job, count in zip(jobs, sizes):
+        play_outage(cluster, job, count)
+    play_naive(jobs[-1], max(sizes))
 
 
 main()

@@ -138,6 +138,25 @@ def test_no_limit_and_hostile_text(make_cluster: MakeCluster) -> None:
     assert "raised" not in lines(unlimited)[0]
 
 
+def test_ranks_outside_any_step(make_cluster: MakeCluster) -> None:
+    """As ssh starts them. Only their environment names the job, and anyone can name any job."""
+    cluster = make_cluster(settings="[slurm]\ngive_up_after = 1s")
+    cluster.watch()
+    run(*as_user("alice"), *"salloc --no-shell -wn1 -t10".split())
+    own = Job(run("squeue", "-ho%i").stdout.strip(), SHARED / "none")
+    victim = cluster.submit("sleep 600", "-wn3", "-t10")
+    poll(lambda: victim.field("State") == "RUNNING", "the job to start")
+    for host, user, job in (cluster.n1, "alice", own), (cluster.n2, "bob", victim):
+        line = [*as_user(user), "env", f"SLURM_JOB_ID={job.name}", "worker", "600"]
+        host.call(services.start, "rank", *line)
+        poll(lambda: f'"job":"{job.name}"' in host.run("psm-quiesce", "ps", "--json").stdout, "it")
+    cluster.link(False, cluster.n1, cluster.n2)
+    poll(lambda: minutes(own) == 12, "the credit")
+    poll(lambda: "are not its owner's" in cluster.log("watch", "n2"), "the refusal")
+    assert (victim.field("State"), minutes(victim), account(victim)) == ("RUNNING", 10, {})
+    assert own.field("State") == "RUNNING"
+
+
 def test_a_limit_that_someone_changes_is_built_on(make_cluster: MakeCluster) -> None:
     cluster = make_cluster(settings="[slurm]\nnotify = no")
     cluster.watch()

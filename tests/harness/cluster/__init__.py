@@ -163,7 +163,12 @@ class Cluster:
 
     def start_controller(self) -> None:
         services.start(self.head, "slurmctld", "slurmctld", "-D")
-        poll(lambda: " UP" in run("scontrol", "ping", check=False).stdout, "the controller")
+
+        def answers() -> bool:
+            assert not services.processes["slurmctld"].ended(), self.log("slurmctld")
+            return " UP" in run("scontrol", "ping", check=False).stdout
+
+        poll(answers, "the controller")
 
     def watch(self) -> None:
         """Starts psm-quiesce-slurm watch on every node."""
