@@ -326,6 +326,8 @@ static int start(struct watch *w)
 	r = r < 0 ? r : timer_new(w->loop, &w->tend, on_tend, w);
 	r = r < 0 ? r : timer_new(w->loop, &w->absence, on_absence, w);
 	r = r < 0 ? r : subscription_start(&w->subscription, w->loop);
+	/* Now, so that an outage need not wait for it. */
+	query_own_node();
 	giveup_load(&w->giveup);
 	if (r >= 0 && w->giveup.is_drained)
 		timer_within(w->tend, TEND_USEC);

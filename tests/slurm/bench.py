@@ -1,8 +1,8 @@
 """The controller's load when every node of one large job loses its link at once.
 
 The controller, the job's allocation and one psm-quiesce-slurm watch for each node are real. The
-nodes have no slurmd, and one stand-in for their daemons tells them all of the outage. They share the
-controller's cores, so the controller and the timed squeue have the higher priority.
+nodes have no slurmd, and one stand-in for their daemons tells them all of the outage. They share one
+of the controller's cores, on which the controller and the timed squeue have the higher priority.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from cluster import Cluster, Job, as_user, services
 from hosts import SHARED, run
@@ -24,6 +25,7 @@ from observe import account, minutes
 OUTAGE_SECONDS = 100
 AFTERMATH_SECONDS = 30
 WINDOW_SECONDS = 5
+AUTOGROUP = Path("/proc/self/autogroup")
 NODES_NICENESS = -10  # ahead of whatever else the machine is doing, so that they keep their pace
 
 
@@ -42,6 +44,12 @@ class Timings:
         for second, value in self.samples:
             windows.setdefault(int(second / WINDOW_SECONDS), []).append(value)
         return max(statistics.median(values) for values in windows.values())
+
+
+def confine(pid: int) -> None:
+    """The nodes share one core, so that they leave the controller a machine to run on."""
+    os.sched_setaffinity(pid, [max(os.sched_getaffinity(0))])
+    os.setpriority(os.PRIO_PROCESS, pid, NODES_NICENESS)
 
 
 def time_squeue(seconds: float, meanwhile: Callable[[float], None] = lambda _: None) -> Timings:
@@ -74,7 +82,7 @@ def start_services(cluster: Cluster, count: int) -> list[socket.socket]:
             script = f"hostname v{n}; exec {BIN}/psm-quiesce-slurm watch"
             services.start(cluster.head, f"v{n}", "unshare", "--uts", "sh", "-c", script)
             subscriptions.append(listener.accept()[0])
-            os.setpriority(os.PRIO_PROCESS, services.processes[f"v{n}"].pid, NODES_NICENESS)
+            confine(services.processes[f"v{n}"].pid)
     return subscriptions
 
 
@@ -128,7 +136,7 @@ def play_naive(job: Job, count: int) -> None:
         for _ in range(count)
     ]
     for hook in hooks:
-        os.setpriority(os.PRIO_PROCESS, hook.pid, NODES_NICENESS)
+        confine(hook.pid)
     os.close(opener)
     loaded = time_squeue(15)
     for hook in hooks:
@@ -138,19 +146,22 @@ def play_naive(job: Job, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/cluster bench", description=__doc__)
-    parser.add_argument("nodes", type=int, nargs="*", default=[250, 1000])
+    parser.add_argument("nodes", type=int, nargs="*", default=[1000])
     sizes = parser.parse_args().nodes
     nodes = f"v[1-{max(sizes)}]"
     os.setpriority(os.PRIO_PROCESS, 0, -20)
+    # Where the kernel shares the cores out by session, a process's own priority is not enough.
+    if AUTOGROUP.exists():
+        os.setsid()
+        AUTOGROUP.write_text("-20")
     jobs: list[Job] = []
     cluster = Cluster(
         # The controller believes State=IDLE until its first ping, 3 s after it starts. With no
         # timeout, it then leaves running the jobs that it has placed on these nodes.
+        # One line for all: with a line each, every command would take 50 ms to read the file.
         slurm_conf=f"SlurmdTimeout=0\nPartitionName=large Nodes={nodes}\n"
-        + "".join(
-            f"NodeName=v{n} NodeAddr=127.0.0.1 Port={20000 + n} CPUs=16 State=IDLE\n"
-            for n in range(1, max(sizes) + 1)
-        ),
+        f"NodeName={nodes} NodeAddr=127.0.0.1 Port=[20001-{20000 + max(sizes)}] "
+        "CPUs=16 State=IDLE\n",
         topology=f"SwitchName=large Nodes={nodes}\n",
         before_nodes=lambda: jobs.extend(map(allocate, [*sizes, max(sizes)])),
     )

@@ -139,7 +139,7 @@ def test_no_limit_and_hostile_text(make_cluster: MakeCluster) -> None:
 
 
 def test_ranks_outside_any_step(make_cluster: MakeCluster) -> None:
-    """As ssh starts them. Only their environment names the job, and anyone can name any job."""
+    """As at a site without job cgroups. Only their environment names the job, and anyone can name any job."""
     cluster = make_cluster(settings="[slurm]\ngive_up_after = 1s")
     cluster.watch()
     run(*as_user("alice"), *"salloc --no-shell -wn1 -t10".split())
@@ -148,7 +148,7 @@ def test_ranks_outside_any_step(make_cluster: MakeCluster) -> None:
     poll(lambda: victim.field("State") == "RUNNING", "the job to start")
     for host, user, job in (cluster.n1, "alice", own), (cluster.n2, "bob", victim):
         line = [*as_user(user), "env", f"SLURM_JOB_ID={job.name}", "worker", "600"]
-        host.call(services.start, "rank", *line)
+        host.call(services.start, "rank", *line, cgroup="system.slice/slurmd.service")
         poll(lambda: f'"job":"{job.name}"' in host.run("psm-quiesce", "ps", "--json").stdout, "it")
     cluster.link(False, cluster.n1, cluster.n2)
     poll(lambda: minutes(own) == 12, "the credit")
@@ -177,7 +177,7 @@ def test_it_is_silent_with_links_up_in_observe_and_when_turned_off(make_cluster:
     n2.run("psm-quiesce", "mode", "observe")
     n3.call(Node.configure, "[slurm]\nmax_credit = 0s\nnotify = no")
     for program in "squeue", "scontrol":
-        intercept(program, f"touch {SHARED}/called")
+        intercept(program, f"[[ $2 == aliases ]] || touch {SHARED}/called")
     cluster.watch()
     job = cluster.submit("srun worker 600", "-N3", "-t10").await_ranks(3)
 

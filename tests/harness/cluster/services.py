@@ -21,9 +21,9 @@ def log(name: str, host: str) -> Path:
     return LOGS / f"{name}-{host}"
 
 
-def start(node: Node, name: str, *command: str | Path) -> None:
+def start(node: Node, name: str, *command: str | Path, cgroup: str = "") -> None:
     with log(name, socket.gethostname()).open("ab") as out:
-        processes[name] = node.spawn(*command, stdout=out, stderr=out)
+        processes[name] = node.spawn(*command, cgroup=cgroup, stdout=out, stderr=out)
 
 
 def send(node: Node, name: str, number: int) -> None:
