@@ -16,8 +16,7 @@ struct ranks {
 
 /*
  * Returns the ops that act on these ranks. While a rank in one of the first status_slots is held,
- * its status file is kept open, and is closed only at the next look: to open and close it would
- * be a third of the time that a resume takes.
+ * its status file is kept open: opening it would be a quarter of the time that a resume takes.
  */
 struct rank_ops ranks_init(struct ranks *r, struct ledger_file *ledger, unsigned status_slots);
 
