@@ -52,6 +52,16 @@ static bool is_obstructed(const struct process *p)
 	       sim.now_usec < p->meddled_usec + sim.timing.wake_grace_usec + USEC_PER_SEC;
 }
 
+/* An outage's age passes over short spells of Active, and from a rank to a newcomer beside it. */
+static bool may_be_released(const struct process *p)
+{
+	uint64_t outage_usec = MIN(p->library.fresh_usec ?: p->born_usec, port_of(p)->trouble_usec);
+
+	for (unsigned i = 0; i < sim.cabled; i++)
+		outage_usec = MIN(outage_usec, sim.ports[i].trouble_usec);
+	return sim.now_usec - outage_usec >= sim.spans.release_after_usec;
+}
+
 static bool is_past_its_limit(const struct process *p)
 {
 	const struct port *port = port_of(p);
@@ -59,7 +69,7 @@ static bool is_past_its_limit(const struct process *p)
 	return is_judged(p) && !p->library.forfeit && p->library.start_usec &&
 	       port->state != PORT_ACTIVE &&
 	       sim.now_usec - p->library.start_usec > libraries_limit_usec(p) &&
-	       sim.now_usec - port->trouble_usec < sim.spans.release_after_usec;
+	       !may_be_released(p);
 }
 
 void libraries_check_cont(struct process *p)
@@ -80,7 +90,7 @@ static void run_on_active(struct process *p, uint64_t span_usec)
 	p->library.forfeit |= p->library.start_usec && !p->library.witnessed;
 	p->library.spell_usec = p->placed ? p->library.spell_usec + span_usec : 0;
 	if (p->library.spell_usec > ACTIVE_SPELL_USEC + LOOK_USEC)
-		p->library = (struct library_model){ .fresh = true };
+		p->library = (struct library_model){ .fresh = true, .fresh_usec = sim.now_usec };
 }
 
 static void run_on_dead(struct process *p, uint64_t span_usec)

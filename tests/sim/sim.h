@@ -44,6 +44,7 @@ struct library_model {
 	uint64_t active_usec; /* how long it has run at Active since */
 	uint64_t spell_usec;  /* the same without a break, and known to the daemon */
 	uint64_t looked_usec; /* how long it has run with the link down */
+	uint64_t fresh_usec;  /* when the next was last known to be so */
 	bool fresh;           /* the daemon can have no doubt that its clock was cleared */
 	bool forfeit;         /* since then, something has happened that we cannot answer for */
 	bool witnessed;       /* a daemon that knew the rank has read its port down */
