@@ -49,7 +49,7 @@ json_t *operator_hold(const struct parts *p, struct session *s)
 	snapshot = p->catch_up(p->data, 0, true);
 	if (!snapshot)
 		return session_refusal("%s", strerror(ENOMEM));
-	call = roll_call_take(p, snapshot, r->job);
+	call = roll_call_take(p, snapshot, s);
 	running = call.running;
 
 	if (s->stage == HOLD_NEW && !call.job_is_here)

@@ -10,6 +10,6 @@ struct roll_call {
 	json_t *running;  /* a new array: those that run, and are or may be what was asked for */
 };
 
-/* An empty ID is the node. */
+/* For the job that the session's request names, or else for the node. */
 struct roll_call roll_call_take(const struct parts *p, const struct snapshot *snapshot,
-				const char *id);
+				const struct session *s);

@@ -44,12 +44,18 @@ int jobs_find(const struct jobs *jobs, const char *id)
 	return -1;
 }
 
+/* Release 0.1.0 stored only the SLUID that a prolog gave. */
+bool jobs_is_announced(const struct job *job)
+{
+	return job->started || (job->sluid[0] && !job->ended);
+}
+
 static enum worth worth_of(const struct job *job)
 {
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		if (job->accounts[cause].episodes)
 			return job->ended ? WORTH_LOGGED_ACCOUNT : WORTH_OPEN_ACCOUNT;
-	return job->started || (job->sluid[0] && !job->ended) ? WORTH_ANNOUNCEMENT : WORTH_NOTHING;
+	return jobs_is_announced(job) ? WORTH_ANNOUNCEMENT : WORTH_NOTHING;
 }
 
 bool jobs_has_record(const struct job *job)

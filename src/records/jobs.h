@@ -86,6 +86,9 @@ void jobs_follow_ranks(struct jobs *jobs, uint64_t now_usec);
 
 void jobs_begin_run(struct job *job);
 
+/* Whether a prolog has run for it, and no epilog since. */
+bool jobs_is_announced(const struct job *job);
+
 /* Whether there is anything to remember about it besides its ranks. */
 bool jobs_has_record(const struct job *job);
 

@@ -79,6 +79,8 @@ def test_totals_of_format_1_open_whole(node: Node, hfi: Device) -> None:
     wanted = {"job": "43", "port": "hfi1_9:1", "seconds_stopped": 2.5, "mode": "observe"}
     assert record.items() >= wanted.items()
 
+    assert node.ask("hold", "--job", "42", "--for", "1h")["stopped"] == 0, "a prolog announced it"
+
     restart(node)
     reply = account(node, SLUID)
     assert [reply[key] for key in ("outages", "drills", "holds")] == [2, 3, 4]
