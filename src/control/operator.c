@@ -32,6 +32,25 @@ static json_t *begin_hold(const struct parts *p, struct session *s)
 	return NULL;
 }
 
+static json_t *report_hold(const struct request *r, const struct roll_call *call, bool whole,
+			   enum mode mode)
+{
+	return json_pack("{s:s?, s:f, s:i, s:O, s:b, s:s}", "job", r->job[0] ? r->job : NULL,
+			 "seconds", clock_seconds(r->for_usec), "stopped", (int)call->stopped,
+			 "left_running", call->running, "swept", whole, "mode", mode_name(mode));
+}
+
+/* A search has found nothing of the job. That is a failure, even if those in doubt go away. */
+static json_t *hold_unknown_job(const struct parts *p, struct session *s,
+				const struct roll_call *call, enum mode mode)
+{
+	if (!json_array_size(call->running))
+		return session_refusal("job %s is not known on this node, so nothing is held: it "
+				       "has no rank here, and no prolog has announced it",
+				       s->request.job);
+	return begin_hold(p, s) ?: report_hold(&s->request, call, true, mode);
+}
+
 /* A stopped rank forks no more, so the hold is whole once a search has added none to them. */
 json_t *operator_hold(const struct parts *p, struct session *s)
 {
@@ -54,11 +73,8 @@ json_t *operator_hold(const struct parts *p, struct session *s)
 
 	if (s->stage == HOLD_NEW && !call.job_is_here)
 		return search(p, s, HOLD_SEEKING_JOB);
-	if (s->stage == HOLD_SEEKING_JOB && searched && !call.job_is_here &&
-	    !json_array_size(running))
-		return session_refusal("job %s is not known on this node, so nothing is held: it "
-				       "has no rank here, and no prolog has announced it",
-				       r->job);
+	if (s->stage == HOLD_SEEKING_JOB && searched && !call.job_is_here)
+		return hold_unknown_job(p, s, &call, snapshot->mode);
 	if (s->stage == HOLD_NEW || s->stage == HOLD_SEEKING_JOB)
 		return begin_hold(p, s);
 
@@ -69,10 +85,7 @@ json_t *operator_hold(const struct parts *p, struct session *s)
 		s->counted = call.stopped;
 		return call.pending ? NULL : search(p, s, HOLD_SEEKING_FORKS);
 	}
-	return json_pack("{s:s?, s:f, s:i, s:O, s:b, s:s}", "job", r->job[0] ? r->job : NULL,
-			 "seconds", clock_seconds(r->for_usec), "stopped", (int)call.stopped,
-			 "left_running", running, "swept", whole, "mode",
-			 mode_name(snapshot->mode));
+	return report_hold(r, &call, whole, snapshot->mode);
 }
 
 static json_t *after_resuming(const struct parts *p, unsigned resumed)

@@ -78,3 +78,10 @@ def test_one_sluid_is_not_taken_for_another(node: Node, hfi: Device) -> None:
     node.start()
     job_rank(node, OTHER_SLUID)
     assert node.ask(*HOLD, "--job", SLUID, "--if-present")["stopped"] == 0
+
+
+def test_a_mistyped_id_fails_though_ranks_of_no_job_come_and_go(node: Node, hfi: Device) -> None:
+    node.start()
+    node.spawn("sh", "-c", "while sleep 0.01; do sleep 0.01 </dev/hfi1_0; done")
+    for _ in range(60):
+        assert node.tool(*HOLD, "--job", "4171").returncode == 1
