@@ -67,7 +67,7 @@ static json_t *answer_job_start(const struct parts *p, struct session *s)
 	jobs_start(&p->records->jobs, s->request.job, s->request.sluid, clock_now_usec());
 	/* A hold on the ID may only now have come to name ranks that were known by the SLUID. */
 	if (s->request.sluid[0])
-		holds_inherit(p->holds);
+		holds_follow_jobs(p->holds);
 	counters_read(p->counters, p->ports->watched);
 	p->store(p->data, false);
 	p->publish(p->data);
@@ -84,7 +84,7 @@ static json_t *answer_job_end(const struct parts *p, struct session *s)
 	/* The prolog may never have run here. */
 	if (index > 0 && index != jobs_find(jobs, r->job)) {
 		jobs_pair(jobs, r->job, r->sluid, clock_now_usec());
-		holds_inherit(p->holds);
+		holds_follow_jobs(p->holds);
 	}
 	index = jobs_find(jobs, r->job);
 	if (index > 0) {

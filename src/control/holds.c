@@ -53,8 +53,6 @@ static void take_up(struct holds *h, unsigned place, uint64_t now_usec)
 	struct ledger_hold hold = h->ledger->holds[place];
 	int job = job_of(h, place), first;
 
-	if (job < 0 && hold.job[0])
-		job = jobs_pair(h->jobs, hold.job, hold.sluid, now_usec);
 	if (job < 0)
 		return;
 	/* A job may have been held by its ID and by its SLUID before the two were paired. */
@@ -65,13 +63,25 @@ static void take_up(struct holds *h, unsigned place, uint64_t now_usec)
 		ledger_end_hold(h->ledger, place);
 }
 
-void holds_inherit(struct holds *h)
+void holds_follow_jobs(struct holds *h)
 {
 	uint64_t now_usec = clock_now_usec();
 
 	for (unsigned place = 0; place < LEDGER_HOLDS; place++)
 		if (is_in_force(&h->ledger->holds[place], now_usec))
 			take_up(h, place, now_usec);
+}
+
+/* The totals may lack the job, or have an earlier run of it. */
+void holds_inherit(struct holds *h)
+{
+	uint64_t now_usec = clock_now_usec();
+
+	for (const struct ledger_hold *hold = h->ledger->holds;
+	     hold < h->ledger->holds + LEDGER_HOLDS; hold++)
+		if (is_in_force(hold, now_usec) && hold->job[0])
+			jobs_pair(h->jobs, hold->job, hold->sluid, now_usec);
+	holds_follow_jobs(h);
 }
 
 unsigned holds_review(struct holds *h)
@@ -211,6 +221,8 @@ unsigned holds_resume_all(struct holds *h)
 {
 	for (unsigned place = 0; place < LEDGER_HOLDS; place++)
 		ledger_end_hold(h->ledger, place);
+	for (unsigned job = 0; job < h->jobs->end; job++)
+		h->jobs->table[job]->pinned_usec = 0;
 	holds_review(h);
 	events_emit(h->jobs->events, EVENT_RELEASE, clock_now_usec(), NULL,
 		    "resume-all: every hold and drill ends, and ranks are left alone until their "

@@ -17,8 +17,11 @@ struct holds_ended {
 	unsigned resumed;
 };
 
-/* Takes up the holds in the ledger, for the jobs that their IDs and SLUIDs now name. */
+/* At start: takes up the holds in the ledger. */
 void holds_inherit(struct holds *h);
+
+/* After an ID has been paired with a SLUID: puts each hold on the job that it now names. */
+void holds_follow_jobs(struct holds *h);
 
 /* A request with no job is for the node. These return false if there is no room. */
 bool holds_begin(struct holds *h, const struct request *r);

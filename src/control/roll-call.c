@@ -90,7 +90,8 @@ static void call_member(void *data, const struct process *process)
 	if (is_held(r) && !has_woken(c, r)) {
 		c->call.stopped++;
 	} else if (is_at_stake(r, f)) {
-		c->call.pending += r && (r->sigstop.state == SIGSTOP_STOPPING || r->glancing || is_held(r));
+		c->call.pending +=
+			r && (r->sigstop.state == SIGSTOP_STOPPING || r->glancing || is_held(r));
 		list(c->call.running, process,
 		     r ? why_running(r, c->snapshot->mode) : verdict_reason(f->verdict));
 	}

@@ -8,7 +8,7 @@ import pytest
 from console import await_state, complains, freeze, job_rank, outage, port, restart, says
 from fabric import Device
 from node import Node, stays, until
-from wire import call
+from wire import answer, call, connect
 
 
 def test_a_hold_returns_with_ranks_stopped_and_outlasts_active(node: Node, hfi: Device) -> None:
@@ -100,6 +100,17 @@ def test_holds_past_the_limit_are_refused(node: Node) -> None:
     says(node, "hold", "--for", "1h")
     restart(node)
     assert len(node.ask("status")["holds"]) == 257
+
+
+def test_holds_that_resume_all_ended_take_no_room(node: Node) -> None:
+    node.start()
+    request = {"command": "hold", "for_usec": 10**10, "if_present": True}
+    for first in range(0, 1100, 50):
+        clients = {job: connect() for job in range(first, first + 50)}
+        for job, client in clients.items():
+            client.sendall(json.dumps(request | {"job": str(job)}).encode() + b"\n")
+        assert [answer(client).get("error") for client in clients.values()] == [None] * 50
+        says(node, "resume-all")
 
 
 def test_a_hold_names_the_ranks_that_it_left_running(node: Node, hfi: Device) -> None:

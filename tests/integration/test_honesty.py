@@ -125,11 +125,17 @@ def test_maintenance_excuses_the_ports_until_the_hold_expires(node: Node, hfi: D
     assert says(node, "check", status=1).startswith("FAIL")
 
 
-def test_a_jobs_hold_outlasts_a_restart_with_run_full(node: Node, hfi: Device) -> None:
+@pytest.mark.parametrize("requeued", [False, True])
+def test_a_jobs_hold_outlasts_a_restart_with_run_full(
+    node: Node, hfi: Device, requeued: bool
+) -> None:
     RUN.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=6m,mode=755", "none", RUN], check=True)
     node.mounts.append(RUN)
     node.start()
+    if requeued:
+        says(node, "job-start", "4711", "--sluid", SLUID[:-1] + "1")
+        until(lambda: "4711" in (RUN / "totals").read_text())
     rank = job_rank(node, SLUID)
     with pytest.raises(OSError):
         (RUN / "filler").write_bytes(bytes(6 << 20))
