@@ -280,7 +280,8 @@ _/run/psm-quiesce/control.sock_, _/run/psm-quiesce/public.sock_
 Past a limit the daemon refuses, says so, and goes on working.
 
 - 16,384 ranks, 64 ports and 1 MiB of settings.
-- 1,024 jobs. The ranks of further jobs are protected as ranks of no known job.
+- 1,024 jobs, and 512 with ranks for any one user. The ranks of further jobs are protected as
+  ranks of no known job.
 - 256 holds on jobs, and 30 days for a hold or a drill.
 - 127 bytes for a job's ID, as it is shown. A longer one is cut.
 - 4,096 bytes and 2 s for a request. Each user other than root may have 8 connections. Together

@@ -3,7 +3,8 @@
 
 #define RANKS_MAX 16384
 #define PORTS_MAX 64
-#define JOBS_MAX 1024 /* the ranks of further jobs are protected as ranks of no known job */
+#define JOBS_MAX 1024         /* the ranks of further jobs are protected as ranks of no known job */
+#define JOBS_PER_USER_MAX 512 /* likewise */
 #define JOB_HOLDS_MAX 256
 #define HOLD_USEC_MAX (30ULL * 24 * 3600 * 1000000) /* and of a drill: 30 days */
 #define REQUEST_SIZE_MAX 4096

@@ -138,11 +138,13 @@ static int find_slot(struct rank_table *t, const struct process *p)
 bool rank_table_add(struct rank_table *t, struct process *p)
 {
 	const struct findings *f = &p->findings;
+	const struct job_facts facts = { f->uid, f->traits.library, f->job_nodes,
+					 .start_usec = proc_start_usec(f->start_ticks) };
 	struct rank_change change = {
 		.kind = p->slot < 0 ? RANK_ADD : RANK_UPDATE,
 		.handle = p->handle,
 		.start_ticks = f->start_ticks,
-		.place = { p->pid, proc_start_usec(f->start_ticks), f->ports, .traits = f->traits,
+		.place = { p->pid, facts.start_usec, f->ports, .traits = f->traits,
 			   .rescue = t->ledger->in_doubt },
 	};
 
@@ -150,14 +152,8 @@ bool rank_table_add(struct rank_table *t, struct process *p)
 		return false;
 	change.slot = p->slot;
 	count_place(t, &t->slots[p->slot], p);
-	change.place.job = MAX(jobs_index(t->jobs, f->job, clock_now_usec()), 0);
-	jobs_note_rank(t->jobs, change.place.job,
-		       &(struct job_facts){ f->uid, f->traits.library, f->job_nodes,
-					    .start_usec = proc_start_usec(f->start_ticks) });
-	/* Until the batch has been counted, this keeps the index from going to another job. */
-	t->jobs->ranks[change.place.job].count++;
-	if (change.place.job && f->uid)
-		t->jobs->table[change.place.job]->owner = f->uid;
+	change.place.job =
+		jobs_take_rank(t->jobs, f->job, &facts, change.kind == RANK_ADD, clock_now_usec());
 	queue(t, &change);
 	return true;
 }

@@ -111,6 +111,32 @@ int jobs_index(struct jobs *jobs, const char *id, uint64_t now_usec)
 	return index;
 }
 
+static bool has_had_its_share(const struct jobs *jobs, uid_t uid)
+{
+	unsigned count = 0;
+
+	for (unsigned i = 1; i < jobs->end; i++)
+		count += jobs->ranks[i].count && jobs->table[i]->owner == uid;
+	return count >= JOBS_PER_USER_MAX;
+}
+
+unsigned jobs_take_rank(struct jobs *jobs, const char *id, const struct job_facts *rank,
+			bool is_new, uint64_t now_usec)
+{
+	bool refused = rank->uid && jobs_find(jobs, id) < 0 && has_had_its_share(jobs, rank->uid);
+	int index = refused ? 0 : MAX(jobs_index(jobs, id, now_usec), 0);
+	struct job *job = jobs->table[index];
+
+	if (is_new && job->ended && !jobs->ranks[index].count) /* requeued, with no prolog */
+		jobs_begin_run(job);
+	jobs_note_rank(jobs, index, rank);
+	/* Until the ranks have been counted afresh, this keeps the index from going to another. */
+	jobs->ranks[index].count++;
+	if (index && rank->uid)
+		job->owner = rank->uid;
+	return index;
+}
+
 int jobs_pair(struct jobs *jobs, const char *id, const char *sluid, uint64_t now_usec)
 {
 	int by_id = jobs_find(jobs, id), index = sluid[0] ? jobs_find(jobs, sluid) : -1;

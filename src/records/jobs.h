@@ -72,6 +72,10 @@ int jobs_find(const struct jobs *jobs, const char *id);
 /* The same, adding it if it is new. Returns -1 if there is no room. */
 int jobs_index(struct jobs *jobs, const char *id, uint64_t now_usec);
 
+/* The index for a rank of this job and user, or 0 if there is no room for the job. */
+unsigned jobs_take_rank(struct jobs *jobs, const char *id, const struct job_facts *rank,
+			bool is_new, uint64_t now_usec);
+
 /* Makes the ID and the SLUID, which may be empty, name one job. Returns as jobs_index(). */
 int jobs_pair(struct jobs *jobs, const char *id, const char *sluid, uint64_t now_usec);
 

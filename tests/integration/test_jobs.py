@@ -1,15 +1,18 @@
 """Whose a rank is, and each job's records and account."""
 
+import re
 import signal
 import time
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import pytest
 
-from console import SLUID, USER, account, hook, in_cgroup, job_rank, outage, restart, says
+from console import OTHER_USER, SLUID, USER
+from console import account, hook, in_cgroup, job_rank, outage, restart, says
 from fabric import Device
 from journal import Journal
-from node import RUN, Node, until
+from node import BIN, RUN, Node, until
 
 MANAGER = "user.slice/user-{0}.slice/user@{0}.service"
 
@@ -76,12 +79,12 @@ def test_a_hold_on_an_id_follows_a_late_pairing(node: Node, hfi: Device) -> None
 
 
 @pytest.mark.parametrize("prolog", [True, False])
-@pytest.mark.parametrize("sluids", [("", ""), (SLUID, "s5K1KKYAYG5D01")], ids=["id", "sluid"])
+@pytest.mark.parametrize("sluids", [[""] * 3, [SLUID[:-1] + n for n in "012"]], ids=["id", "sluid"])
 def test_each_run_of_a_requeued_job_has_its_own_account(
-    node: Node, hfi: Device, prolog: bool, sluids: tuple[str, str]
+    node: Node, hfi: Device, prolog: bool, sluids: list[str]
 ) -> None:
     node.start()
-    for run, (sluid, outages) in enumerate(zip(sluids, (2, 1))):
+    for run, (sluid, outages) in enumerate(zip(sluids, (2, 1, 0))):
         if prolog:
             hook("slurm-prolog", "42", sluid)
         rank = job_rank(node, sluid or "42")
@@ -91,8 +94,17 @@ def test_each_run_of_a_requeued_job_has_its_own_account(
         until(lambda: not node.ranks())
         for _ in range(2):
             hook("slurm-epilog", "42", sluid)
-        until(lambda: len(node.events("job-end")) > run)
-    assert [(e["job"], e["outages"]) for e in node.events("job-end")] == [("42", 2), ("42", 1)]
+        until(lambda: node.daemon.output().count("Job 42 ended") > run)
+    assert re.findall(r"Job 42 ended: (\d+)", node.daemon.output()) == ["2", "1", "0"]
+
+
+def test_one_users_jobs_leave_room_for_anothers(node: Node, hfi: Device, cgroups: Path) -> None:
+    node.start()
+    script = f"for n in $(seq 1030); do PBS_JOBID=$n {BIN}/rank /dev/hfi1_0 & done; wait"
+    node.spawn("sh", "-c", script, user=OTHER_USER, cgroup="system.slice/pbs.service")
+    until(lambda: node.ask("status")["ranks_known"] == 1030)
+    rank = job_rank(node, "4711", user=USER)
+    assert node.ask("hold", "--for", "1h", "--job", "4711")["stopped"] == 1 and rank.stopped()
 
 
 @pytest.mark.parametrize("mode", ["enforce", "observe"])
