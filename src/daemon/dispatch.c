@@ -135,15 +135,25 @@ static unsigned unprotected_ranks(void *data, const struct snapshot *s)
 }
 
 /* Whether a port has dropped so lately that a rank which turned up on it would be stopped. */
-static bool has_outage(const struct snapshot *s, const struct timing *timing)
+static bool has_outage(const struct daemon *d, const struct snapshot *s)
 {
+	const struct timing *timing = &d->reload.current->settings->timing;
+	const struct health_port *health = d->records.health.ports;
+	bool cut_off = true;
+
+	portset_foreach(slot, s->present)
+		cut_off &= s->ports[slot].state != PORT_ACTIVE || health[slot].incidental;
 	portset_foreach(slot, s->present) {
 		const struct port_memory *port = &s->ports[slot];
 
+		/* One that was never seen Active may have no cable, or have dropped before we
+		 * began. */
+		if (port->state == PORT_ACTIVE ||
+		    !(port->active_usec || health[slot].used || cut_off))
+			continue;
 		for (enum library library = 0; library < LIBRARY_COUNT; library++)
-			if (port->state != PORT_ACTIVE && port->active_usec &&
-			    s->usec - port->changed_usec <
-				    timing->spans[library].release_after_usec)
+			if (s->usec - port->changed_usec <
+			    timing->spans[library].release_after_usec)
 				return true;
 	}
 	return false;
@@ -158,8 +168,7 @@ void dispatch_store(struct daemon *d)
 				 s ? unprotected_ranks(d, s) : 0, json_array_size(devices),
 				 recorder_is_behind(&d->recorder, clock_now_usec()) };
 	int r = s ? store_save(&d->records, s, gauges) : -ENOMEM;
-	bool vigilant = gauges.holds ||
-			(s && (s->drilled || has_outage(s, &d->reload.current->settings->timing)));
+	bool vigilant = gauges.holds || (s && (s->drilled || has_outage(d, s)));
 
 	if (r < 0 && !d->store_failing)
 		log_warning_errno(r, "Cannot write the metrics and totals in " RUN_DIR

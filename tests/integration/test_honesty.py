@@ -145,9 +145,14 @@ def test_a_jobs_hold_outlasts_a_restart_with_run_full(
     await_stop(rank)
 
 
-def test_a_containers_new_rank_joins_a_hold(node: Node, hfi: Device) -> None:
+@pytest.mark.parametrize("what", ["a hold", "an outage older than the daemon"])
+def test_a_containers_new_rank_joins(node: Node, hfi: Device, what: str) -> None:
+    if what != "a hold":
+        hfi.down()
     node.start()
-    says(node, *HOLD)
+    if what == "a hold":
+        says(node, *HOLD)
+    node.settle()
     copy = "/dev/box/hfi1_0"
     subprocess.run(["sh", "-c", f"mkdir -p /dev/box && cp -a /dev/hfi1_0 {copy}"], check=True)
     await_stop(node.spawn("sh", "-c", f"exec sleep 1000 <{copy}"))
