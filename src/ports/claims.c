@@ -17,8 +17,8 @@ static enum claim claim_of(const struct port_table *t, const struct candidate *c
 
 static void choose(struct candidate *all, int count, enum claim claim, bool with_slot, int *room)
 {
-	for (struct candidate *c = all; c<all + count && * room> 0; c++)
-		if (c->claim == claim && (c->slot >= 0) == with_slot) {
+	for (struct candidate *c = all; c < all + count; c++)
+		if (*room > 0 && c->claim == claim && (c->slot >= 0) == with_slot) {
 			c->chosen = true;
 			--*room;
 		}
