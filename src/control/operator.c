@@ -4,8 +4,10 @@
 
 #include "control/reports.h"
 #include "control/roll-call.h"
+#include "discover/census.h"
 
 #define HOLD_LIMIT_USEC (8 * USEC_PER_SEC)
+#define REPEAT_LIMIT_USEC USEC_PER_SEC
 
 enum hold_stage {
 	HOLD_NEW,
@@ -17,6 +19,7 @@ enum hold_stage {
 static json_t *search(const struct parts *p, struct session *s, enum hold_stage stage)
 {
 	s->stage = stage;
+	s->last_pid = census_last_pid();
 	s->awaited = discover_search(p->discover, SEARCH_PROMPT);
 	return NULL;
 }
@@ -51,6 +54,16 @@ static json_t *hold_unknown_job(const struct parts *p, struct session *s,
 	return begin_hold(p, s) ?: report_hold(&s->request, call, true, mode);
 }
 
+/*
+ * A rank that forks and exits during a search can leave a child that was not listed. A busy node
+ * may never be without new processes, but such a rank does not escape a second of searches.
+ */
+static bool needs_repeating(const struct session *s)
+{
+	return census_last_pid() != s->last_pid &&
+	       session_elapsed_usec(s) < MIN(REPEAT_LIMIT_USEC, s->request.for_usec / 2);
+}
+
 /* A stopped rank forks no more, so the hold is whole once a search has added none to them. */
 json_t *operator_hold(const struct parts *p, struct session *s)
 {
@@ -79,7 +92,7 @@ json_t *operator_hold(const struct parts *p, struct session *s)
 		return begin_hold(p, s);
 
 	whole = s->stage == HOLD_SEEKING_FORKS && searched && !call.pending &&
-		call.stopped == s->counted;
+		call.stopped == s->counted && !needs_repeating(s);
 	if (!whole && !late) {
 		s->stage = HOLD_STOPPING;
 		s->counted = call.stopped;

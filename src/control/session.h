@@ -15,6 +15,7 @@ struct session {
 	int stage;        /* 0 at first; for a command that has to wait */
 	uint64_t awaited; /* the number of a search or a reload */
 	unsigned counted; /* ranks, when that search was asked for */
+	pid_t last_pid;   /* that the kernel had given out by then */
 	bool subscribed;  /* the command is run again after each sockets_publish() */
 	char *body;       /* lines to send after the reply, or NULL; freed with the session */
 };

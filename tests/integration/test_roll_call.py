@@ -7,10 +7,21 @@ import pytest
 
 from console import SLUID, USER, in_cgroup, job_rank, says
 from fabric import Device
-from node import Node, await_stop, stays
+from node import Node, await_stop, stays, until
 
 HOLD = "hold", "--for", "1h"
 OTHER_SLUID = "s5K1KKYAYG5E00"
+
+# Each process forks the next and exits.
+RELAY = """
+import os, time
+os.open("/dev/hfi1_0", os.O_RDWR)
+while True:
+    os.write(1, b".")
+    time.sleep(0.002)
+    if os.fork():
+        os._exit(0)
+"""
 
 
 def left_running(node: Node, *more: str) -> list[int]:
@@ -85,3 +96,15 @@ def test_a_mistyped_id_fails_though_ranks_of_no_job_come_and_go(node: Node, hfi:
     node.spawn("sh", "-c", "while sleep 0.01; do sleep 0.01 </dev/hfi1_0; done")
     for _ in range(60):
         assert node.tool(*HOLD, "--job", "4171").returncode == 1
+
+
+def test_a_rank_that_forks_and_exits_does_not_slip_past_a_hold(node: Node, hfi: Device) -> None:
+    node.start()
+    relay = node.spawn("/usr/bin/python3", "-ISc", RELAY, start_new_session=True)
+    steps = ""
+    for _ in range(20):
+        until(lambda: relay.output() != steps)
+        until(lambda: node.tool(*HOLD).returncode == 0)
+        steps = relay.output()
+        stays(lambda: relay.output() == steps, seconds=0.03)
+        says(node, "release")
