@@ -132,6 +132,17 @@ static bool concerns(const json_t *event, const json_t *ids)
 	return is_among(json_object_get(event, "job"), ids);
 }
 
+/* The PIDs that a message lists may be those of several users' ranks. */
+static void drop_pids(json_t *event)
+{
+	const char *message = json_text(event, "message");
+	const char *from = strstr(message, " (PID "), *to = from ? strchr(from, ')') : NULL;
+
+	if (to)
+		json_object_set_new(event, "message",
+				    json_sprintf("%.*s%s", (int)(from - message), message, to + 1));
+}
+
 /* The event as the view has it, as a new object, or NULL if it is not in the view. */
 static json_t *load_line(const struct history_line *line, struct history_view view)
 {
@@ -145,6 +156,8 @@ static json_t *load_line(const struct history_line *line, struct history_view vi
 	for (size_t i = json_array_size(jobs); view.own && i-- > 0;)
 		if (!is_among(json_array_get(jobs, i), view.own))
 			json_array_remove(jobs, i);
+	if (view.own && jobs)
+		drop_pids(event);
 	return json_incref(event);
 }
 
@@ -158,6 +171,9 @@ void history_print(const struct history *h, struct history_view view, bool json,
 			continue;
 		if (json && view.own)
 			json_dumpf(event, out, JSON_FLAGS);
+		else if (view.own)
+			fprintf(out, "%s  %s", json_text(event, "time"),
+				json_text(event, "message"));
 		else
 			fputs(json ? line->json : line->plain, out);
 		fputc('\n', out);

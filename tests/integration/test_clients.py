@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import sys
 import time
 from pathlib import Path
@@ -88,6 +89,19 @@ def test_others_see_ports_counts_and_their_own_jobs(node: Node, hfi: Device) -> 
     readable = {file.name for file in RUN.iterdir() if file.stat().st_mode & 0o044}
     assert readable - {"metrics.prom.new"} == {"metrics.prom", "public.sock"}
     assert "987654321" not in (RUN / "metrics.prom").read_text()
+
+
+def test_an_event_of_several_jobs_shows_nobody_anothers_pid(node: Node, hfi: Device) -> None:
+    node.start()
+    ranks = job_rank(node, "1", user=USER), job_rank(node, "2", user=OTHER_USER)
+    says(node, "hold", "--for", "1h")
+    for rank in ranks:
+        rank.kill(signal.SIGCONT)
+    until(lambda: sum(event["count"] for event in node.events("yield")) == 2)
+    assert "(PID " in says(node, "events")
+    for command in ["events"], ["events", "--json"], ["status"]:
+        text = says(node, *command, user=USER)
+        assert "someone else resumed them" in text and "(PID " not in text
 
 
 def test_a_bad_request_is_refused_with_its_cause(node: Node) -> None:
