@@ -71,8 +71,7 @@ json_t *operator_hold(const struct parts *p, struct session *s)
 	bool late = session_elapsed_usec(s) > HOLD_LIMIT_USEC;
 	bool searched = discover_last_search(p->discover).number >= s->awaited, whole;
 	AUTO_FREE struct snapshot *snapshot = NULL;
-	AUTO_JSON json_t *running = NULL;
-	struct roll_call call;
+	__attribute__((cleanup(roll_call_free))) struct roll_call call = { 0 };
 
 	if (s->stage == HOLD_NEW && (!r->job[0] || r->if_present))
 		return begin_hold(p, s);
@@ -82,7 +81,6 @@ json_t *operator_hold(const struct parts *p, struct session *s)
 	if (!snapshot)
 		return session_refusal("%s", strerror(ENOMEM));
 	call = roll_call_take(p, snapshot, s);
-	running = call.running;
 
 	if (s->stage == HOLD_NEW && !call.job_is_here)
 		return search(p, s, HOLD_SEEKING_JOB);

@@ -13,3 +13,8 @@ struct roll_call {
 /* For the job that the session's request names, or else for the node. */
 struct roll_call roll_call_take(const struct parts *p, const struct snapshot *snapshot,
 				const struct session *s);
+
+static inline void roll_call_free(struct roll_call *call)
+{
+	json_decref(call->running);
+}

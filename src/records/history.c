@@ -187,9 +187,10 @@ json_t *history_timeline(const struct history *h, struct history_view view, unsi
 	unsigned count = 0;
 
 	for (const struct history_line *line = h->lines; line < h->lines + h->count; line++) {
-		AUTO_JSON json_t *event = NULL;
+		bool is_last = line->outage == h->outage;
+		AUTO_JSON json_t *event = is_last && view.own ? load_line(line, view) : NULL;
 
-		if (line->outage == h->outage && (!view.own || (event = load_line(line, view))))
+		if (is_last && (!view.own || event))
 			lines[count++] = line;
 	}
 	*omitted = count - MIN(count, TIMELINE_HEAD + TIMELINE_TAIL);

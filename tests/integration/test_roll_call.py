@@ -57,6 +57,7 @@ def test_a_rank_that_was_resumed_a_moment_ago_fails_the_hold(node: Node, hfi: De
         assert left_running(node) == [rank.pid]
         rank.kill()
         node.forgets(rank)
+        says(node, "release")
 
 
 @pytest.mark.parametrize(
