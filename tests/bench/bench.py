@@ -37,7 +37,7 @@ def gain(ours: Sequence[float], peer: Sequence[float], target: int | None) -> st
 
 def reaction_of(case: Case) -> None:
     crowd = case.ranks * (1 + case.files // 100) + case.bystanders
-    trials = (30 if crowd < 1000 else 9) * (3 if FULL else 1)
+    trials = (15 if crowd < 1000 else 5) * (6 if FULL else 1)
     # Long enough for the confirmations and searches that follow each event to end.
     settle_msec = 60 + crowd // 6
     with rig(case) as r:
@@ -67,7 +67,8 @@ def reaction() -> None:
     sizes = (2, 256, 2560)
     more = [Case(ranks, "idle") for ranks in sizes]
     more += [Case(cores="hogged"), Case(bystanders=5000), Case(files=1000)]
-    for case in cases(*map(Case, sizes), Case(real_time=False), more=more):
+    more += [Case(real_time=False)]
+    for case in cases(*map(Case, sizes), more=more) + [Case(real_time=False, old_kernel=True)]:
         reaction_of(case)
 
 
@@ -84,7 +85,7 @@ def restart_time(r: Rig) -> float:
 
 def fuser_times(r: Rig) -> list[float]:
     command = ["fuser", "-s", r.device.node]
-    return [timed(lambda: subprocess.run(command, check=True)) for _ in range(3)]
+    return [timed(lambda: subprocess.run(command, check=True)) for _ in range(5 if FULL else 1)]
 
 
 def opens_in(case: Case) -> None:
@@ -93,7 +94,7 @@ def opens_in(case: Case) -> None:
         # An MPI rank opens the device some time after it began, and is not the newest process.
         for opener, younger in ("the newest process", 0), ("an older one", 100):
             opens = []
-            for _ in range(11 if case.old_kernel else 30):
+            for _ in range(7 if case.old_kernel and not FULL else 31):
                 time.sleep(0.5 if case.old_kernel else 0.02)
                 opens += r.time(f"open {younger}")
             if case.old_kernel and case.bystanders:
@@ -112,7 +113,7 @@ def searches_in(case: Case, restless: bool = False) -> None:
             if restless:
                 r.time("floor 1")
             searches.append(timed(lambda: r.node.tool("ps", "1")))
-        starts = [restart_time(r) for _ in range(3)]
+        starts = [restart_time(r) for _ in range(5 if FULL else 1)]
     result = gain(searches, fuser, 20 if case.files else None)
     name = f"{case}, all have just run" if restless else case
     row(name, spread(searches), span(median(fuser)), result, spread(starts))
@@ -120,14 +121,16 @@ def searches_in(case: Case, restless: bool = False) -> None:
 
 def discovery() -> None:
     table("Device opened to rank known", "Case", "Opener", "Time", "`fuser`", "Faster")
-    for case in cases(Case(), Case(bystanders=5000), more=[Case(2560), Case(cores="idle")]):
+    more = [Case(2560), Case(cores="idle"), Case(bystanders=5000)]
+    for case in *cases(Case(), more=more), Case(bystanders=5000, old_kernel=True):
         opens_in(case)
     table("A search of /proc", "Case", "`ps PID`", "`fuser`", "Faster", "Start to ready")
     more = [Case(), Case(2560), Case(bystanders=5000)]
     for case in cases(Case(files=1000), more=more):
         searches_in(case, restless=True)
-    for restless in False, True:
-        searches_in(Case(files=1000, adapters=2), restless)
+    searches_in(Case(files=1000, adapters=2), restless=True)
+    if FULL:
+        searches_in(Case(files=1000, adapters=2))
 
 
 def number(path: Path, key: str) -> int:
