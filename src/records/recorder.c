@@ -67,7 +67,7 @@ static void *write_apart(void *data)
 static void run_writing(struct work *work)
 {
 	struct writing *w = (struct writing *)work;
-	int r = thread_start(write_apart, w);
+	int r = thread_start(write_apart, w, THREAD_STACK_SIZE);
 
 	if (r < 0)
 		w->error = r;

@@ -95,7 +95,7 @@ static void *run_writer(void *data)
 
 int log_start(void)
 {
-	int r = thread_start(run_writer, NULL);
+	int r = thread_start(run_writer, NULL, THREAD_STACK_SIZE);
 
 	started = r == 0;
 	return r;

@@ -39,6 +39,7 @@ struct pool {
 	pthread_cond_t submitted;
 	struct work_list waiting;
 	LIST_HEAD(, worker) busy;
+	size_t stack_size;
 	size_t threads, asleep;
 	size_t backlog;
 };
@@ -124,7 +125,7 @@ static int add_threads(struct pool *pool, size_t count)
 	int r = 0;
 
 	for (; count > 0 && pool->threads < THREADS_MAX && r == 0; count--) {
-		r = thread_start(run_worker, pool);
+		r = thread_start(run_worker, pool, pool->stack_size);
 		pool->threads += r == 0;
 	}
 	return r;
@@ -214,11 +215,12 @@ static int on_look_timer(sd_event_source *source, uint64_t usec, void *data)
 	return 0;
 }
 
-static int start_pool(struct workers *w, struct pool *pool)
+static int start_pool(struct workers *w, struct pool *pool, size_t stack_size)
 {
 	int r;
 
 	pool->workers = w;
+	pool->stack_size = stack_size;
 	pthread_cond_init(&pool->submitted, NULL);
 	STAILQ_INIT(&pool->waiting);
 	pthread_mutex_lock(&w->lock);
@@ -242,9 +244,9 @@ int workers_new(sd_event *loop, struct workers **out)
 		return negative_errno();
 	if ((r = sd_event_add_io(loop, NULL, w->finished_fd, EPOLLIN, on_finished, w)) < 0 ||
 	    (r = timer_new(loop, &w->look_timer, on_look_timer, w)) < 0 ||
-	    (r = start_pool(w, &w->urgent)) < 0)
+	    (r = start_pool(w, &w->urgent, THREAD_ROOMY_STACK_SIZE)) < 0)
 		return r;
-	return start_pool(w, &w->bulk);
+	return start_pool(w, &w->bulk, THREAD_STACK_SIZE);
 }
 
 void workers_submit(struct workers *w, struct work *work)

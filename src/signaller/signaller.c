@@ -155,7 +155,7 @@ int signaller_start(struct ledger_file *ledger, unsigned status_slots, uint64_t 
 		return negative_errno();
 	fcntl(s->pipe[1], F_SETPIPE_SZ, 1024 * 1024);
 	sem_init(&s->answered, 0, 0);
-	r = thread_start(run, s);
+	r = thread_start(run, s, THREAD_STACK_SIZE);
 	if (r == 0)
 		await_answer(s);
 	return r;
