@@ -78,8 +78,8 @@ def test_others_see_ports_counts_and_their_own_jobs(node: Node, hfi: Device) -> 
     assert (status["ranks_known"], status["ranks_stopped"]) == (2, 1)
     assert status["ports"][0]["outages"] == 1 and [job["job"] for job in status["jobs"]] == ["1"]
     assert [rank["pid"] for rank in status["ranks"]] == [own.pid]
-    for command in (["job"], ["events", "--job"]):
-        assert "of yours is known" in complains(node, *command, "987654321", user=USER)
+    for words in (["job"], ["events", "--job"]):
+        assert "of yours is known" in complains(node, *words, "987654321", user=USER)
     assert "Job 1: link outage on hfi1_0:1" in says(node, "events", "--job", "1", user=USER)
     assert says(node, "job", "1", user=USER).startswith("Job 1 so far: 1 outage lasting")
     assert [p["pid"] for p in node.ask("ps", user=USER)["processes"]] == [own.pid]
@@ -97,7 +97,7 @@ def test_an_event_of_several_jobs_shows_nobody_anothers_pid(node: Node, hfi: Dev
     says(node, "hold", "--for", "1h")
     for rank in ranks:
         rank.kill(signal.SIGCONT)
-    until(lambda: sum(event["count"] for event in node.events("yield")) == 2)
+    until(lambda: sum(int(event["count"]) for event in node.events("yield")) == 2)
     assert "(PID " in says(node, "events")
     for command in ["events"], ["events", "--json"], ["status"]:
         text = says(node, *command, user=USER)
@@ -174,7 +174,7 @@ def test_a_subscriber_hears_of_each_change_and_of_nothing_else(node: Node, hfi: 
         assert (first["cause"], first["port"], first["end"]) == ("link", "hfi1_0:1", None)
         assert began - 0.01 <= first["start"] <= time.time()
         hfi.up()
-        end = until(lambda: interval()["end"])
+        end = until(lambda: float(interval()["end"] or 0))
     restart(node)
     assert node.ask("job", "7")["intervals"][0]["end"] == pytest.approx(end, abs=0.01)
 

@@ -230,7 +230,7 @@ def test_status_and_ps_name_the_library_the_policy_and_what_is_next(node: Node, 
     for job, policy in ("1", ""), ("2", "hold"), ("3", "off"):
         job_rank(node, job, env={"PSM_QUIESCE": policy})
     hfi.down()
-    until(lambda: node.ask("status")["ranks_stopped"] == 2)
+    until(lambda: bool(node.ask("status")["ranks_stopped"] == 2))
     for text in says(node, "status"), says(node, "ps"):
         assert re.search(r"PSM2 +site .*stopped \(link\) +resume in \d+s, or on Active", text)
         assert re.search(r"PSM2 +hold .*stopped \(link\) +resume on Active, or at the latest in 1.min", text)

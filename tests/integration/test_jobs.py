@@ -102,7 +102,7 @@ def test_one_users_jobs_leave_room_for_anothers(node: Node, hfi: Device, cgroups
     node.start()
     script = f"for n in $(seq 1030); do PBS_JOBID=$n {BIN}/rank /dev/hfi1_0 & done; wait"
     node.spawn("sh", "-c", script, user=OTHER_USER, cgroup="system.slice/pbs.service")
-    until(lambda: node.ask("status")["ranks_known"] == 1030)
+    until(lambda: len(node.ranks()) == 1030)
     rank = job_rank(node, "4711", user=USER)
     assert node.ask("hold", "--for", "1h", "--job", "4711")["stopped"] == 1 and rank.stopped()
 
