@@ -194,8 +194,6 @@ static char *describe_cause(const struct loss *l)
 {
 	if (strcmp(l->cause, "link") == 0)
 		return command_word("the fabric link %s of %s was down", l->port, query_own_node());
-	if (strcmp(l->cause, "maintenance") == 0)
-		return command_word("the site was working on the fabric");
 	return command_word("an administrator %s",
 			    strcmp(l->cause, "drill") == 0 ? "rehearsed a link outage" : "held it");
 }

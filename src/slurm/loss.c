@@ -47,7 +47,7 @@ void loss_read(struct loss *l, const json_t *intervals, long long run_start, dou
 		}
 		/* A link that drops under a hold is part of the planned work. */
 		if (strcmp(cause, "link") != 0 || span.from >= held_until) {
-			l->cause = json_flag(interval, "maintenance") ? "maintenance" : cause;
+			l->cause = cause;
 			l->port = json_text(interval, "port");
 		}
 	}

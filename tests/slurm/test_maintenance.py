@@ -76,7 +76,7 @@ def test_two_jobs_are_held_and_a_third_waits(make_cluster: MakeCluster) -> None:
     assert [job.await_end() for job in (wide, narrow, third)] == ["COMPLETED"] * 3
     for job in wide, narrow:
         [line] = lines(job)
-        assert "working on the fabric" in line and account(job)["paused_seconds"] > 100
+        assert "an administrator held it" in line and account(job)["paused_seconds"] > 100
     assert not lines(neighbour) and not lines(third)
 
 
