@@ -121,7 +121,9 @@ stays stopped from 60 s on. OPX has the same limit, but it never sends again if 
 it has seen the link down. It is therefore left running until 10 s before its limit, and then stays
 stopped. A rank that has been computing, and has not looked at its link by then, runs on until it
 has. If a job sets *FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC*, that is taken as its limit. A PSM3
-connection fails after 10 s of silence, so its stops are shorter than that.
+connection fails after 10 s of silence, so its stops are shorter than that. A PSM3 rank with
+*PSM3_RCVTHREAD=0* answers a connection only when it next calls the library, so any stop could use up
+the rest of those 10 s. It is not stopped, unless *stop_after*, *interval* or *hold_after* is set.
 
 If the poll finds a drop before the driver announces it, the first stop of a PSM2 rank waits for the
 driver, for 5 s at most. Until then PSM2 may take the link for Active, and a send that is harmless now

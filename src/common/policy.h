@@ -46,6 +46,7 @@ struct rank_traits {
 	enum library library;
 	enum job_policy policy; /* as asked for, whether or not the site allows it */
 	enum psm2_route psm2_route;
+	bool answers_late;   /* to a connection: it has no receive thread, and may be computing */
 	uint64_t limit_usec; /* how long it bears a dead link, by its environment; 0: not said */
 };
 

@@ -103,6 +103,7 @@ static bool sets_the_pace(const struct core *c, const struct core_rank *other,
 		return true;
 	return other->traits.library == r->traits.library && other->policy == r->policy &&
 	       other->traits.psm2_route == r->traits.psm2_route &&
+	       other->traits.answers_late == r->traits.answers_late &&
 	       (!start_usec || now_usec < usec_add(start_usec, plan.hold_after_usec));
 }
 

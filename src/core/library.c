@@ -104,6 +104,10 @@ struct plan library_plan(const struct timing *t, const struct rank_traits *trait
 				: 2 * p.interval_usec;
 	if (p.must_see_down)
 		plan_one_stop(&p, s);
+	/* Its connections may be most of the way to their limit, so any stop could be too long. */
+	if (traits->answers_late && p.policy == POLICY_SITE && s->stop_after_usec == USEC_AUTO &&
+	    s->interval_usec == USEC_AUTO && s->hold_after_usec == USEC_AUTO)
+		p.stop_after_usec = USEC_NEVER;
 	apply_policy(&p);
 	p.hold_after_usec = MAX(p.hold_after_usec, p.stop_after_usec);
 	return p;

@@ -89,6 +89,7 @@ void marks_add_environment(struct marks *m, const struct environment *env,
 {
 	const char *limit = libfabric_get(env, conf, OPX_LIMIT);
 	const char *devices = environment_get(env, "PSM3_DEVICES");
+	const char *thread = environment_get(env, "PSM3_RCVTHREAD");
 	/* Octal and hexadecimal count, what follows the number does not, and it is cut to an int.
 	 */
 	int seconds = limit ? (int)strtol(limit, NULL, 0) : 0;
@@ -97,6 +98,7 @@ void marks_add_environment(struct marks *m, const struct environment *env,
 	m->policy = policy_named(environment_get(env, "PSM_QUIESCE"));
 	m->opx_limit_seconds = MAX(seconds, 0);
 	m->psm3_without_memory = devices && devices[0] && !strcasestr(devices, "shm");
+	m->psm3_without_thread = thread && thread[0] == '0' && strtoul(thread, NULL, 0) == 0;
 
 	m->lacks_rxd |= environment_get(env, "I_MPI_ROOT") != NULL;
 
@@ -160,5 +162,6 @@ struct rank_traits marks_traits(const struct marks *m, enum library library)
 	    (m->opx_memory || m->opx_chosen || !m->libpsm2 ||
 	     m->opx_limit_seconds < PSM2_LIMIT_SECONDS))
 		traits.limit_usec = (uint64_t)m->opx_limit_seconds * USEC_PER_SEC;
+	traits.answers_late = library == LIBRARY_PSM3 && m->psm3_without_thread;
 	return traits;
 }

@@ -23,6 +23,7 @@ struct marks {
 
 	bool opx_chosen, psm3_chosen, psm3_ruled_out, psm3_without_memory;
 	enum job_policy policy;
+	bool psm3_without_thread;
 	int opx_limit_seconds; /* 0: not set, or not valid */
 };
 

@@ -147,7 +147,8 @@ static bool differ(const struct findings *a, const struct findings *b)
 	return a->verdict != b->verdict || a->ports != b->ports || strcmp(a->job, b->job) != 0 ||
 	       a->traits.library != b->traits.library || a->traits.policy != b->traits.policy ||
 	       a->traits.limit_usec != b->traits.limit_usec ||
-	       a->traits.psm2_route != b->traits.psm2_route || a->job_nodes != b->job_nodes;
+	       a->traits.psm2_route != b->traits.psm2_route ||
+	       a->traits.answers_late != b->traits.answers_late || a->job_nodes != b->job_nodes;
 }
 
 bool process_table_update(struct process_table *table, struct tracked *e,

@@ -366,6 +366,23 @@ def test_psm3_rank_outlasts_a_listing_that_fails(node: Node, rxe: list[Device]) 
     assert node.processes()[rank.pid]["rank"]
 
 
+@pytest.mark.parametrize("interval", ["auto", "1h"])
+def test_psm3_with_no_receive_thread_is_stopped_only_if_the_site_says_so(
+    node: Node, rxe: list[Device], interval: str
+) -> None:
+    node.configure(interval=interval)
+    ranks = [Puppet(node, env={"PSM3_RCVTHREAD": value}) for value in ("0", "0x1")]
+    for rank in ranks:
+        rank.do("map_file('/dev/shm/libpsm3-fi.so')")
+        rank.open(rxe[0].uverbs_node)
+        rxe[0].add_queue_pair(rank.pid)
+    node.start()
+    rxe[0].down()
+    await_stop(*ranks[interval == "auto" :])
+    node.settle()
+    assert ranks[0].untouched() == (interval == "auto")
+
+
 def test_psm3_ports_are_those_of_its_pairs(node: Node, rxe: list[Device]) -> None:
     node.start()
     ranks = [verbs_user(node, rxe, "libpsm3-fi.so") for _ in rxe]

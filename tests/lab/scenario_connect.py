@@ -28,7 +28,7 @@ class FirstMessage(Job):
 
     def lived(self) -> bool:
         self.wait_end()
-        say(f"the job ended with {self.launcher.returncode}: {self.output().strip()[-300:]!r}")
+        say(f"the job ended with {self.launcher.returncode}: {self.output().strip()[:400]!r}")
         return self.launcher.returncode == 0 and self.output().count("is done") == len(self.pids)
 
 
@@ -53,21 +53,22 @@ def was_stopped(job: FirstMessage) -> bool:
     return any(s.number == signal.SIGSTOP and s.target in job.pids for s in witness.signals())
 
 
-def two_ports() -> FirstMessage:
-    return FirstMessage("011")
+def pending_connection(**env: str) -> FirstMessage:
+    """With lead=2, rank 0 begins to connect before the pull, while rank 1 has 3 s of work left."""
+    return FirstMessage("000", "0 5 0", "", **env)
 
 
 start(FLAPS)
 Path("/tmp/job.fish").write_text("$argv\n")
 
 say("PSM3 gives a connection 10 s")
-job = two_ports()
-check(outage(job, 30) and was_stopped(job), "a running rank connects to a stopped one")
-job = FirstMessage("000", "0 5 0", PSM3_RCVTHREAD="0")
-check(outage(job, 30, lead=2) and was_stopped(job), "a rank is stopped with a connection pending")
+job = pending_connection()
+check(outage(job, 30, lead=2) and was_stopped(job), "ranks that are stopped as they connect live")
+job = pending_connection(PSM3_RCVTHREAD="0")
+check(outage(job, 30, lead=2) and not was_stopped(job), "with no receive thread they are left running, and live")
 
 say("fish takes a stop for an exit")
-job = FirstMessage("011", "5 5 5", wrapper=FISH)
+job = FirstMessage("000", "5 5 5", wrapper=FISH)
 check(outage(job, 30) and not was_stopped(job), "ranks under fish are left running, and live")
 
 say("a rank whose first connection falls while its only port is down aborts, unless it is stopped")
@@ -78,7 +79,7 @@ check(outage(job, 30), "with the daemon, a job that first works for 16 s connect
 say("the same jobs without what saves them")
 configure(f"{FLAPS}[quiesce]\ninterval = 13s\n")
 wait_ports("rxe0", "rxe1")
-check(not outage(two_ports(), 30), "stops of 13 s kill the first job")
+check(not outage(pending_connection(PSM3_RCVTHREAD="0"), 30, lead=2), "a stop kills the job with no receive thread")
 run(f"systemctl stop {UNIT}")
 check(not outage(FirstMessage("01"), 6), "with no daemon, the outage of 6 s kills its job")
 check(not outage(FirstMessage("00", "16 16"), 30), "and so does that of 30 s")
