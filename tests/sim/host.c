@@ -142,7 +142,8 @@ static void store_port(unsigned i)
 	port->surely_active_usec = sim.ledger.ports[i].active_usec;
 	port->maybe_active_usec =
 		MAX(port->maybe_active_usec, port->surely_active_usec + USEC_PER_SEC);
-	if (sim.now_usec - MAX(sim.ledger.ports[i].changed_usec, port->risen_usec) >
+	if (sim.now_usec -
+		    MAX(sim.ledger.ports[i].changed_usec, MAX(port->alarm_usec, port->risen_usec)) >
 	    ACTIVE_SPELL_USEC)
 		port->trouble_usec = sim.now_usec;
 }
