@@ -157,7 +157,9 @@ def heavy_traffic() -> Iterator[Row]:
     """A send that finds no credits and the link down is fatal to PSM2."""
     for job in (OPEN_MPI, OPX):
         job = replace(job, arguments="-m 16 -p 0 4096")
-        yield row(job, "heavy", "16 x 4 kB at a time, with no pause", 100, alone=DIES)
+        # If the status page changes with the cut, it is luck whether a send is just beginning.
+        story = "16 x 4 kB at a time, with no pause"
+        yield row(job, "heavy", story, 100, alone=DIES, lags=(DAEMON_FIRST, 2))
     job = replace(OPEN_MPI, arguments="-m 16 4096")
     story, burst = "sends 16 x 4 kB at 5 s", computing(5)
     yield row(job, "burst-10s", story, 10, *burst, alone=DIES)
