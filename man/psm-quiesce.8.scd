@@ -11,10 +11,10 @@ psm-quiesce - inspect and control psm-quiesced
 # DESCRIPTION
 
 *psm-quiesce* talks to the *psm-quiesced*(8) of this node, and every call has a deadline. Apart from
-*status*, *ps*, *events*, *outages* and *report*, each command prints at most one line, which
+*status*, *ps*, *events*, *job*, *outages* and *report*, each command prints at most one line, which
 *clush -b* can fold.
 
-Other users than root may run *status*, *ps*, *events*, *job*, *outages*, *report*, *check* and
+Users other than root may run *status*, *ps*, *events*, *job*, *outages*, *report*, *check* and
 *wait-active*, and show the *mode*. They see the ports, the counts, and their own jobs and processes.
 
 A _PORT_ is *hfi1_0:1*, or *hfi1_0* for all its ports. A _SPAN_ is like *30s*, *1.5h* or *1min30s*.
@@ -28,12 +28,13 @@ _WHEN_ is a _SPAN_ before now, *today*, *yesterday*, a date like *2027-01-02*, o
 # COMMANDS
 
 *status* [*--brief*]
-	The mode, holds, ports and jobs, what happens next and when, and a timeline of the last
-	outage, hold or drill. With *--brief*, one line.
+	Shows the mode, the holds, the ports and the jobs, and what happens next to each job. It
+	names whatever the daemon cannot protect, and ends with a timeline of the last outage,
+	hold or drill. With *--brief* it prints one line.
 
 *ps* [_PID_]
-	Looks through _/proc_, and lists each process that has an RDMA device file open: a rank, or why
-	not. Fails if _PID_ is not among them.
+	Searches _/proc_, and lists each process that has an RDMA device file open. It shows how each
+	rank stands, and says why any other process is not a rank. It fails if _PID_ is not listed.
 
 *events* [*--job* _ID_]
 	Lists up to 1,000 recent transitions, oldest first. When the list is full, the oldest
@@ -58,10 +59,11 @@ _WHEN_ is a _SPAN_ before now, *today*, *yesterday*, a date like *2027-01-02*, o
 
 *check* [*--strict*] [*--config* _FILE_]
 	Fails if a required port is not Active, is missing, has flapped, runs slower or narrower
-	than it has before, or lacks its files in _/dev_. It names the likely cause. The last two
-	tests leave out Ethernet ports and virtual functions. *require* in *psm-quiesce.conf*(5) says which ports those are. Run by root, it has
-	the daemon read *link_downed*, which finds the bounces of an idle node. While the node is
-	in maintenance, a port that is down or missing does not fail it.
+	than it has before, or lacks its files in _/dev_. The last two tests leave out Ethernet
+	ports and virtual functions. It names the likely cause. *require* in *psm-quiesce.conf*(5)
+	says which ports are required. When root runs it, the daemon also reads the counter
+	*link_downed*, which shows the bounces of an idle node. While the node is in maintenance,
+	a port that is down or missing does not fail the check.
 
 	If no daemon answers within 2 s, it says so and judges by sysfs and the settings, which
 	_FILE_ may name. For root it also uses what the last daemon knew of the ports, so a port
@@ -135,8 +137,8 @@ _WHEN_ is a _SPAN_ before now, *today*, *yesterday*, a date like *2027-01-02*, o
 # OPTIONS
 
 *--json*
-	Print one JSON object on one line; for *events* and *outages*, one for each item. When a command cannot
-	be carried out, there is only a message on standard error.
+	Print one JSON object on one line; for *events* and *outages*, one for each item.
+	When a command cannot be carried out, there is only a message on standard error.
 
 *-h*, *--help*
 	List the commands, or show the usage of one.
@@ -148,7 +150,8 @@ Colour is used only on a terminal, and not if *NO_COLOR* is set.
 
 # JSON
 
-Later releases may add members. A _job_ is null for the node, and for ranks of no known job.
+This section lists the members of each command's object, and EXAMPLES shows some. Later releases
+may add members. A _job_ is null for the node, and for ranks of no known job.
 
 *status*
 	_version_, _mode_, _mode_from_ (*settings* or *command*), _maintenance_, _ranks_known_,
@@ -176,10 +179,10 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 	_after_gap_.
 
 *ps*
-	_processes_: _pid_, _uid_, _name_, _job_, _node_, _library_, _ports_, _rank_, _stopped_;
-	for a rank _policy_, _state_, _cause_ and _next_,
-	as in *status*, and for any other _reason_. _swept_ says that the search
-	finished; if it did not, *ps* fails.
+	Each of _processes_ has _pid_, _uid_, _name_, _job_, _node_ (its device file), _library_,
+	_ports_, _rank_ and _stopped_. A rank also has _policy_, _state_, _cause_ and _next_, as in
+	*status*, and any other process has a _reason_. _swept_ says that the search finished; if
+	it did not, *ps* fails.
 
 *events*
 	_time_, _event_, _message_, the number of the _outage_ whose timeline it is in, and the
@@ -227,7 +230,8 @@ Later releases may add members. A _job_ is null for the node, and for ranks of n
 	_port_, _start_ and _end_ in Unix seconds, _observed_, _maintenance_ and _seconds_stopped_.
 	Its _end_ is null while it lasts.
 
-A rank is in one of these states, and a job in the last of them that any of its ranks is in:
+A rank is in one of the states below. A job is shown in the state of the rank that comes last in
+this list.
 
 [[ *running*
 :[ not affected
@@ -272,6 +276,53 @@ broken. Two keys in _/etc/psm-quiesce_ change that for a prolog. With *prolog_wa
 required ports. With *prolog_fail*, if *check* would then fail, it prints why and exits 1 for Slurm,
 which drains the node, or 2 for PBS, which requeues a batch job and aborts an interactive one.
 
+# EXAMPLES
+
+See which processes the daemon takes for ranks:
+
+```
+# psm-quiesce ps
+PID  UID   NAME  JOB   LIBRARY  POLICY  PORTS     VERDICT        NEXT
+36   1000  rank  4711  PSM2     site    hfi1_0:1  rank, running
+39   1000  rank  4711  PSM2     site    hfi1_0:1  rank, running
+```
+
+Hold a job for planned work, and release it:
+
+```
+# psm-quiesce hold --job 4711 --for 10min --reason 'leaf 3 firmware'
+2 ranks stopped; holding job 4711 for 10min
+# psm-quiesce release --job 4711
+Hold ended; 2 ranks resumed
+```
+
+A script can read the same result as JSON:
+
+```
+# psm-quiesce hold --job 4711 --for 10min --json
+{"job":"4711","seconds":600.0,"stopped":2,"left_running":[],"swept":true,"mode":"enforce"}
+```
+
+During an outage, check the node and ask what happens next to its jobs:
+
+```
+# psm-quiesce check
+FAIL: hfi1_0:1 is down (Polling): check the cable and the switch port
+# psm-quiesce status --json | jq -c '.jobs[] | {job, state, next}'
+{"job":"4711","state":"stopped","next":{"action":"resume","seconds":10.974}}
+```
+
+Afterwards, the job's owner can see what it lost:
+
+```
+$ psm-quiesce job 4711
+Job 4711 so far: 1 outage lasting 2.0 s, holds 1, drills 0, stopped 2.4 s
+
+FROM                  CAUSE  PORT      LASTED  STOPPED
+2027-01-04T14:22:19Z  hold   -         0.3 s   0.3 s
+2027-01-04T14:22:20Z  link   hfi1_0:1  2.0 s   2.0 s
+```
+
 # EXIT STATUS
 
 *0*
@@ -285,8 +336,9 @@ which drains the node, or 2 for PBS, which requeues a batch job and aborts an in
 
 # FILES
 
-Examples in _/usr/share/psm-quiesce_: _psm-quiesce.nhc_ and _nhc.conf_, a check for NHC and its line;
-_health-check_, a *HealthCheckProgram*; _alerts.yml_, Prometheus rules; _grafana.json_, a dashboard.
+_/usr/share/psm-quiesce_ has examples. _psm-quiesce.nhc_ is a check for NHC, and _nhc.conf_ has its
+line. _health-check_ is a *HealthCheckProgram* for Slurm. _alerts.yml_ has rules for Prometheus, and
+_grafana.json_ is a dashboard.
 
 # SEE ALSO
 

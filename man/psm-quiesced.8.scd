@@ -10,17 +10,20 @@ psm-quiesced - stop PSM jobs while their InfiniBand or Omni-Path link is down
 
 # DESCRIPTION
 
-When a port leaves Active, *psm-quiesced* sends SIGSTOP to the ranks that use it. It lets them run
-for *run_interval* after each *interval*, so that their own timeouts still work, and resumes them
-when the port is Active again. One daemon runs on each node, as root and in the foreground.
+*psm-quiesced* lets a job outlive a link outage that would have killed it. When a port leaves Active,
+it stops the ranks on that port with SIGSTOP, and lets them run by turns so that their own timeouts
+still work. It keeps them stopped from just before their library would give up, and resumes them when
+the port is Active again. *psm-quiesce.conf*(5) gives the timing for each library. One daemon runs on
+each node, as root and in the foreground.
 
 A _rank_ is a process that uses the fabric through PSM, PSM2, PSM3 or OPX. RANKS AND JOBS below says
 how they are found, and which are left alone.
 
 A rank is written to the ledger before it is stopped. The daemon resumes its ranks when it exits,
-and a new one first resumes those in the ledger. THE KEEPER below has the one exception. A rank that someone else has stopped too is left
-for them to resume. Two stops that merge before delivery, or one that races the daemon's SIGCONT or
-its crash, cannot be told apart; the rank then runs.
+and a new one first resumes those in the ledger. THE KEEPER below has the one exception.
+
+If someone else stops a rank too, the daemon leaves it to them to resume. In a few narrow races it
+cannot see their stop, and the rank then runs; _promises.md_ in the manual lists those.
 
 # RANKS AND JOBS
 
@@ -140,11 +143,12 @@ journalctl PSMQ_JOB=4711
 journalctl PSMQ_EVENT=job-outage -o json
 ```
 
-The events follow, with their fields less the prefix *PSMQ\_*. Each *port-* event has _PORT_.
+These are the events. Their fields are written here without the prefix *PSMQ\_*, and each *port-*
+event has the field _PORT_.
 
 *port-found*, *port-down*, *port-state*, *port-active*
-	A port is watched; has left Active; has changed state; is back. _STATE_, and when it is
-	back, the outage's _SECONDS_.
+	The daemon has begun to watch a port, or the port has left Active, changed state or come
+	back. Each has _STATE_, and *port-active* also has the outage's _SECONDS_.
 
 *port-bounce*
 	_COUNT_ outages were over before they could be seen.
@@ -162,18 +166,19 @@ The events follow, with their fields less the prefix *PSMQ\_*. Each *port-* even
 	A port has been cleared, or has been quiet for *flap_clear_after*.
 
 *port-renamed*, *port-gone*
-	Its device has a new name; has gone or failed, or is now ignored.
+	A port's device has a new name, or the port is no longer watched because it has gone, has
+	failed or is now ignored.
 
 *stop*, *resume*, *released*
-	_COUNT_ ranks were stopped; resumed; resumed by *release_after*. _OBSERVED_ if no signal
-	was sent, and _DRILL_ in a drill.
+	_COUNT_ ranks were stopped, resumed, or left alone at *release_after*. _OBSERVED_ is set if
+	no signal was sent, and _DRILL_ is set in a drill.
 
 *yield*, *unconfirmed*, *refused*
-	Ranks were left to someone else's signal; did not stop or run when signalled; could not be
-	signalled. The fields are the same, and the message has the first PIDs.
+	The daemon gave way to someone else's signal, or ranks did not obey its own, or the kernel
+	refused to send it. The fields are the same, and the message has the first PIDs.
 
 *hold*, *drill*, *release*, *mode*, *reload*, *reload-failed*
-	An operator's command. A hold has _JOB_, _REASON_, _BY_ and _MAINTENANCE_.
+	An operator gave that command. A hold has _JOB_, _REASON_, _BY_ and _MAINTENANCE_.
 
 *job-outage*
 	One for each job when an outage, hold or drill ends: _JOB_, _PORT_, _START_ and _END_ in
@@ -187,13 +192,14 @@ The events follow, with their fields less the prefix *PSMQ\_*. Each *port-* even
 	line in the journal, but none in *psm-quiesce events*.
 
 *start*, *exit*
-	Of the daemon.
+	The daemon has started, or is exiting.
 
 # METRICS
 
 _metrics.prom_ is for node_exporter's textfile collector. It is replaced after each change, and each
 second during an outage or a hold, so its age says nothing about the daemon. Counters outlast a restart
-and start again at boot. Drills are not counted. Under *mode="observe"* is what would have happened.
+and start again at boot. Drills are not counted. A series with *mode="observe"* counts what
+enforcing would have done.
 
 *psm_quiesce_up*
 	1 while the daemon runs. It is 0, and the other series are stale, once the daemon has exited
@@ -263,7 +269,7 @@ _/run/psm-quiesce/ledger_
 	The ranks, the holds and a mode set by command. Do not remove it while ranks are stopped.
 
 _/run/psm-quiesce/history_, _/run/psm-quiesce/totals_
-	The last transitions; the ports' counts and the jobs' accounts. A crash can lose the last
+	The recent transitions, and the ports' counts with the jobs' accounts. A crash can lose the last
 	second of an account.
 
 _/var/lib/psm-quiesce_
@@ -292,20 +298,34 @@ Of the jobs that have no rank left, the daemon remembers 256 whose account await
 whose account has been logged, and 256 that a prolog has announced. Past that it forgets the oldest of
 the same sort.
 
+# EXAMPLES
+
+Check the settings, and then put them in force:
+
+```
+psm-quiesced --check-config && psm-quiesce reload
+```
+
+List the outages of the last day, as the journal has them:
+
+```
+journalctl --since -1d PSMQ_EVENT=port-down PSMQ_EVENT=port-active
+```
+
 # EXIT STATUS
 
 *0*
-	Ended by a signal, in good order; or the settings are sound.
+	A signal ended the daemon in good order, or *--check-config* found the settings sound.
 
 *1*
-	Could not start, for instance because another daemon is running; or the ledger was
+	The daemon could not start, for instance because another is running, or its ledger was
 	removed.
 
 *2*
 	A mistake on the command line.
 
 *78*
-	The settings were refused. The ranks in the ledger have been resumed all the same.
+	The settings were refused. The ranks in the ledger have been resumed, or left to a keeper.
 
 # SEE ALSO
 
