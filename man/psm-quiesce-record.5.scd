@@ -162,6 +162,9 @@ A worker thread does the writing, so a disk that is hung or full delays no stop 
 2 MiB of lines, which is about 4,000 outages, wait in memory and in _/run/psm-quiesce_ until the disk
 is back. Meanwhile *psm-quiesce status* has a warning. Outages past that limit are counted and lost.
 
+A local disk that hangs can keep that thread from ending when the daemon does. The next daemon still
+starts, but only after systemd has given up waiting for the thread.
+
 # SEE ALSO
 
 *psm-quiesce*(8), *psm-quiesced*(8)

@@ -223,6 +223,26 @@ def test_damage_and_later_formats_cost_no_other_record(node: Node, hfi: Device) 
     assert "1 damaged line" in complaints and "1 line from a later release" in complaints
 
 
+def test_files_of_format_1_open_whole(node: Node, hfi: Device) -> None:
+    stored = (
+        '{"format":1,"node":"n1","port":"hfi1_0:1","guid":"0xb8599f0300000001",'
+        '"start":"2027-01-04T13:32:33.777Z","seconds":85.2,"cause":"link","mode":"enforce",'
+        '"end":"over","planned":false,"rate_before":"100 Gb/sec (4X EDR)","rate_after":null,'
+        '"jobs":[{"job":"1","uid":2000,"library":"PSM2","ranks":1,"nodes":4,"seconds_before":814.8,'
+        '"seconds_affected":85.2,"seconds_stopped":59.0,"seconds_observed":0.0,'
+        '"outcome":"survived"}]}\n'
+    )
+    ALL.parent.mkdir(parents=True)
+    ALL.write_text(stored)
+    (STATE / "ports.json").write_text(
+        '{"format":1,"ports":[{"port":"hfi1_0:1","guid":"0xb8599f0300000001","seen_active":true,'
+        '"best_rate":"200 Gb/sec (4X HDR)"}]}'
+    )
+    assert says(node, "outages", "--json") == stored and node.ask("report")["jobs"]["saved"] == 1
+    node.start()
+    node.logged("has run at 200 Gb/sec")
+
+
 @pytest.fixture
 def disk(node: Node) -> Process:
     """Serves the record's directory, with nothing cached. Stopping it hangs the mount."""

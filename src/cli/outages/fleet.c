@@ -34,13 +34,17 @@ static size_t number_of(json_t *numbers, const char *name)
 
 static size_t find_port(struct fleet *f, const struct line *l)
 {
-	char name[2 * LINE_NAME_SIZE + 1], *end = name;
+	char name[sizeof(f->last_name)], *end = name;
 	struct fleet_port port = { 0 };
 	size_t number;
 
 	*end++ = (char)(l->node.length ?: 1); /* so that no two pairs give one name */
 	end = mempcpy(mempcpy(end, l->node.at, l->node.length), l->port.at, l->port.length);
 	*end = '\0';
+	/* A node's records come one after another. */
+	if (f->outage_count && strcmp(name, f->last_name) == 0)
+		return f->outages[f->outage_count - 1].port;
+	memcpy(f->last_name, name, end + 1 - name);
 	number = number_of(f->port_numbers, name);
 	if (number == f->port_count) {
 		port.node_name = fleet_printable(l->node);

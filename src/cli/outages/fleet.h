@@ -35,6 +35,7 @@ struct fleet_job {
 struct fleet {
 	int64_t since_msec;
 	json_t *node_numbers, *port_numbers; /* by name */
+	char last_name[2 * LINE_NAME_SIZE + 1];
 	struct fleet_port *ports;
 	struct fleet_outage *outages;
 	size_t port_count, outage_count;

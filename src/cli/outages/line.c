@@ -17,6 +17,7 @@
 #define SECONDS_MAX 1e9
 #define COUNT_MAX 1e6
 
+/* In the order in which the daemon writes them. */
 enum {
 	FORMAT,
 	NODE,
@@ -28,11 +29,11 @@ enum {
 	MODE,
 	END,
 	PLANNED,
-	COUNT,
-	UNCERTAIN,
 	RATE_BEFORE,
 	RATE_AFTER,
 	JOBS,
+	COUNT,
+	UNCERTAIN,
 	OUTAGE_MEMBERS
 };
 
@@ -56,7 +57,9 @@ static const struct piece outage_names[OUTAGE_MEMBERS] = {
 
 enum {
 	JOB,
+	UID,
 	LIBRARY,
+	RANKS,
 	NODES,
 	BEFORE,
 	AFFECTED,
@@ -68,6 +71,8 @@ enum {
 
 static const struct piece job_names[JOB_MEMBERS] = {
 	[JOB] = NAME("job"),
+	[UID] = NAME("uid"),
+	[RANKS] = NAME("ranks"),
 	[LIBRARY] = NAME("library"),
 	[NODES] = NAME("nodes"),
 	[BEFORE] = NAME("seconds_before"),
@@ -132,9 +137,10 @@ static double number_of(const struct object *o, size_t index, double max, double
 	return otherwise;
 }
 
-static bool is(struct piece text, const char *word)
+static inline bool is(struct piece text, const char *word)
 {
-	return text.length == strlen(word) && strncasecmp(text.at, word, text.length) == 0;
+	return text.length == strlen(word) && (memcmp(text.at, word, strlen(word)) == 0 ||
+					       strncasecmp(text.at, word, text.length) == 0);
 }
 
 static void take_job(const struct member *members, void *data)

@@ -15,10 +15,14 @@ static const char *skip_blanks(const char *p)
 
 static const char *scan_text(const char *p, struct piece *text)
 {
+	static const bool plain[256] = { [' ' ... '!'] = true,
+					 ['#' ... '['] = true,
+					 [']' ... '~'] = true };
+
 	if (*p != '"')
 		return NULL;
 	text->at = ++p;
-	while ((unsigned char)(*p - ' ') < 0x7f - ' ' && *p != '"' && *p != '\\')
+	while (plain[(unsigned char)*p])
 		p++;
 	text->length = p - text->at;
 	return *p == '"' ? p + 1 : NULL;
@@ -68,19 +72,21 @@ static const char *scan_value(const char *p, struct member *m)
 static const char *scan_name(const char *p, const struct shape *shape, size_t *index)
 {
 	struct piece name;
-	size_t i = *index;
+
+	/* The names mostly come in the table's order. */
+	*index = *index + 1 < shape->count ? *index + 1 : 0;
+	name = shape->names[*index];
+	if (*p == '"' && strncmp(p + 1, name.at, name.length) == 0 && p[name.length + 1] == '"' &&
+	    p[name.length + 2] == ':')
+		return skip_blanks(p + name.length + 3);
 
 	p = scan_text(skip_blanks(p), &name);
 	if (!p || *(p = skip_blanks(p)) != ':')
 		return NULL;
-	/* The names mostly come in the table's order. */
-	*index = shape->count;
-	for (size_t tries = 0; tries < shape->count && *index == shape->count; tries++) {
-		i = i + 1 < shape->count ? i + 1 : 0;
-		if (shape->names[i].length == name.length &&
-		    memcmp(shape->names[i].at, name.at, name.length) == 0)
-			*index = i;
-	}
+	for (*index = 0; *index < shape->count; ++*index)
+		if (shape->names[*index].length == name.length &&
+		    memcmp(shape->names[*index].at, name.at, name.length) == 0)
+			break;
 	return skip_blanks(p + 1);
 }
 
