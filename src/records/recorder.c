@@ -13,6 +13,7 @@
 
 #define PAUSE_USEC (100 * USEC_PER_MSEC)
 #define RETRY_USEC (2 * USEC_PER_SEC)
+#define RETRY_MAX_USEC USEC_PER_MIN
 #define SLOW_USEC (5 * USEC_PER_SEC)
 #define LAST_WRITE_USEC (500 * USEC_PER_MSEC)
 #define REFRESH_MIN_USEC (4 * USEC_PER_SEC)
@@ -105,6 +106,8 @@ static void take_result(struct recorder *r)
 			w->error,
 			"Cannot write the record of outages in " STATE_DIR
 			"; it is kept until that works, and ranks are protected all the same");
+	if (!r->error)
+		r->failed_usec = clock_now_usec();
 	r->changes_written = w->changes;
 	r->error = w->error;
 	r->ended_usec = clock_now_usec();
@@ -227,10 +230,18 @@ static bool is_due(const struct recorder *r, uint64_t now_usec)
 	       (r->ongoing[0] && now_usec >= r->started_usec + refresh_usec);
 }
 
+/* A disk that is read-only for good must not keep an idle node busy. */
+static uint64_t pause_usec(const struct recorder *r)
+{
+	uint64_t failing_usec = usec_sub(r->ended_usec, r->failed_usec);
+
+	return r->error ? MIN(MAX(failing_usec / 4, RETRY_USEC), RETRY_MAX_USEC) : PAUSE_USEC;
+}
+
 uint64_t recorder_update(struct recorder *r, uint64_t now_usec)
 {
 	uint64_t again_usec = collect(r, now_usec);
-	uint64_t from_usec = r->ended_usec + (r->error ? RETRY_USEC : PAUSE_USEC);
+	uint64_t from_usec = r->ended_usec + pause_usec(r);
 	char *ports;
 
 	if (r->writing)

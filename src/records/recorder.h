@@ -25,6 +25,7 @@ struct recorder {
 	struct writing *writing;
 	uint64_t started_usec, ended_usec; /* of the last write */
 	uint64_t changed_usec;             /* when an outage last changed, other than by going on */
+	uint64_t failed_usec;              /* since when there has been an error */
 	int error;
 };
 

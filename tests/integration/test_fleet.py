@@ -21,7 +21,7 @@ def begin(node: Node) -> None:
 
 def drop(node: Node) -> None:
     DEVICES[0].down()
-    until(lambda: node.ports()["hfi1_0:1"]["state"] == "down")
+    until(lambda: str(node.ports()["hfi1_0:1"]["state"]) == "down")
 
 
 def restore(node: Node) -> None:

@@ -15,7 +15,7 @@ def verdict(node: Node) -> str:
 
 def retrain(node: Node, device: Device, rate: str) -> None:
     device.down()
-    until(lambda: node.ports()[f"{device.name}:1"]["state"] == "down")
+    until(lambda: str(node.ports()[f"{device.name}:1"]["state"]) == "down")
     device.write("rate", rate)
     device.up()
 

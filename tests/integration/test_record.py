@@ -38,12 +38,12 @@ def written(node: Node, count: int) -> list[Any]:
     return outages(node)
 
 
-def fates(outage: Any) -> dict[str, str]:
+def fates(outage: Any) -> dict[str, str | None]:
     return {job["job"]: job["outcome"] for job in outage["jobs"]}
 
 
 def state_is(node: Node, state: str) -> None:
-    until(lambda: node.ports()["hfi1_0:1"]["state"] == state)
+    until(lambda: str(node.ports()["hfi1_0:1"]["state"]) == state)
 
 
 def drop(node: Node, hfi: Device) -> None:

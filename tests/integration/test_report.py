@@ -19,7 +19,7 @@ ONE = outage(1, 0, 80.0, job("7", 80.0))
 
 def run(text: str | bytes, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
     data = text.encode() if isinstance(text, str) else text
-    command = [TOOL, "report", "-", *arguments]
+    command: list[str | Path] = [TOOL, "report", "-", *arguments]
     return subprocess.run(command, input=data, capture_output=True, env={"TZ": "UTC"}, check=False)
 
 
@@ -153,6 +153,7 @@ def test_input_with_no_record_in_it_is_no_good_news() -> None:
     ):
         result = run(data)
         assert result.returncode == 2 and cause in result.stderr
+    assert b"the input is empty" in run("").stderr
     assert run("n1: psm-quiesce: no outages on record\n").stdout == b"No outages.\n"
 
 
@@ -176,6 +177,15 @@ def test_switches_from_an_infiniband_dump(dump: str) -> None:
     assert hosts and [(p["switch_guid"], p["switch_port"], p["switch"]) for p in ports] == [
         (f"0x{guid}", int(port), description) for _, guid, port, description in hosts
     ]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", " \n", ";;\n"])
+def test_switches_from_an_omni_path_list(ending: str, tmp_path: Path) -> None:
+    """The second host is found by its description, and its switch has none."""
+    links = ["Getting All Node Records...", f"0x1;7;SW;leaf;{ONE['guid']};1;FI;x", "0x9;1;FI;n0002 hfi1_0;0x2;8;SW;"]
+    (tmp_path / "links").write_text("".join(text + ending for text in links))
+    ports = report([ONE, outage(2, DAY, 1.0)], "--topology", tmp_path / "links")["ports"]
+    assert [(p["switch"], p["switch_port"]) for p in ports] == [("leaf", 7), ("0x0000000000000002", 8)]
 
 
 def test_a_damaged_topology_is_refused_by_its_line(tmp_path: Path) -> None:

@@ -62,6 +62,10 @@ static bool read_infiniband(json_t *cabling, char *text, size_t length, const ch
 			fputs("psm-quiesce: ", stderr);
 			remark_print(stderr, &remarks.all[i]);
 		}
+	if (r < 0 && !f.node_count)
+		warnx("%s: nor is it as opaextractsellinks prints it, with a semicolon after each "
+		      "field",
+		      name);
 	for (size_t i = 0; r == 0 && i < f.host_port_count; i++) {
 		const struct endpoint *e = &f.endpoints[i];
 		const struct port *p = endpoint_port(e);
@@ -113,16 +117,26 @@ static bool read_link(json_t *cabling, char *line)
 	return true;
 }
 
+/* The description after a node's type may be empty. */
+static bool ends_with_type(const char *line, const char *end)
+{
+	return end - line > 4 &&
+	       (strncmp(end - 4, ";SW;", 4) == 0 || strncmp(end - 4, ";FI;", 4) == 0);
+}
+
 static bool read_omni_path(json_t *cabling, char *text, const char *name)
 {
 	size_t number = 0;
 
-	for (char *line; (line = strsep(&text, "\n"));) {
-		char *end = line + strlen(line);
+	for (char *line = text; *line; line = text) {
+		char *end = line + strcspn(line, "\r\n");
 
+		text = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
 		number++;
-		while (end > line && strchr(" \t\r", end[-1]))
-			*--end = '\0';
+		/* A spreadsheet may have added empty columns. */
+		while (end > line && strchr(" \t;", end[-1]) && !ends_with_type(line, end))
+			end--;
+		*end = '\0';
 		line += strncmp(line, "\ufeff", 3) == 0 ? 3 : 0;
 		line += strspn(line, " \t");
 		/* The rest is opareport's progress, a heading or a prompt. */
@@ -143,16 +157,30 @@ static bool is_omni_path(char *text)
 	struct end end;
 
 	for (char *p = text; (p = strstr(p, "0x")); p++)
-		if ((p == text || strchr("\n\xbf", p[-1])) && read_end(p, &end))
+		if ((p == text || strchr("\r\n\xbf", p[-1])) && read_end(p, &end))
 			return true;
 	return false;
+}
+
+/* It may be a pipe. Stops soon after the limit. */
+static char *read_text(FILE *file, size_t *length)
+{
+	char block[BUFSIZ], *text = NULL;
+	FILE *copy = must(open_memstream(&text, length));
+
+	for (size_t n;
+	     ftell(copy) <= TOPOLOGY_SIZE_MAX && (n = fread(block, 1, sizeof(block), file));)
+		if (fwrite(block, 1, n, copy) != n)
+			out_of_memory();
+	fclose(copy);
+	return must(text);
 }
 
 json_t *cabling_read(FILE *file, const char *name)
 {
 	AUTO_JSON json_t *cabling = must(json_object());
-	char *text = zeroed(TOPOLOGY_SIZE_MAX + 2, 1);
-	size_t length = fread(text, 1, TOPOLOGY_SIZE_MAX + 1, file);
+	size_t length;
+	char *text = read_text(file, &length);
 	bool good = false;
 
 	if (ferror(file))

@@ -147,6 +147,8 @@ static int print_report(const struct arguments *a, struct gather *g, const json_
 		words_print_report(summary);
 	}
 	/* "No outages" must not pass for good news if nothing could be read. */
+	if (a->files[0] && !g->record_count && !g->bad_count && !json_object_size(g->sources))
+		warnx("the input is empty; gather with 2>&1 to tell quiet nodes from missing ones");
 	if (g->record_count ||
 	    (!g->bad_count && (json_count(input, "nodes_answered") ||
 			       !json_array_size(json_object_get(input, "gave_nothing")))))

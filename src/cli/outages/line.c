@@ -190,16 +190,16 @@ static bool came_back_slower(const struct object *o)
 static void take_kind(const struct object *o, struct line *l)
 {
 	struct piece cause = text_of(o, CAUSE), mode = text_of(o, MODE), end = text_of(o, END);
+	const struct member *planned = &o->members[PLANNED];
+	bool by_order = is(cause, "hold") || is(cause, "drill");
 
-	if (is(cause, "hold") || is(cause, "drill"))
-		l->kind = OUTAGE_PLANNED;
-	else if (!is(cause, "link") && !is(cause, "bounce"))
+	if (!by_order && !is(cause, "link") && !is(cause, "bounce"))
 		must_be(o, CAUSE, "link, bounce, hold or drill");
-	else if (!l->port.length)
+	if (!by_order && !l->port.length)
 		must_be(o, PORT, "given");
-	else if (is_given(o, PLANNED) && o->members[PLANNED].type != MEMBER_FLAG)
+	if (is_given(o, PLANNED) && planned->type != MEMBER_FLAG)
 		must_be(o, PLANNED, "true or false");
-	else if (is_given(o, PLANNED) && o->members[PLANNED].number != 0)
+	if (by_order || (planned->type == MEMBER_FLAG && planned->number != 0))
 		l->kind = OUTAGE_PLANNED;
 	else
 		l->kind = is(cause, "link") ? OUTAGE_LINK : OUTAGE_BOUNCE;

@@ -123,7 +123,8 @@ static json_t *list_events(const struct fleet *f, const struct analysis *a, cons
 	uint32_t *last_event = zeroed(f->port_count + 1, sizeof(*last_event));
 	json_t *list = json_array();
 
-	for (const struct shared_event *e = a->events; e != a->events + a->event_count; e++) {
+	for (size_t n = 0; n < a->event_count; n++) {
+		const struct shared_event *e = &a->events[n];
 		AUTO_JSON json_t *switches = json_object();
 		AUTO_JSON json_t *seen = json_object();
 		json_t *names = json_array();

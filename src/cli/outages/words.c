@@ -214,10 +214,10 @@ static void print_shared(const json_t *summary)
 	char word[WORD_SIZE];
 	struct table t;
 
-	heading("Outages that hit many nodes at once, and so were no cable's fault");
+	heading("Outages that hit many nodes at once, and so were no cable's fault, latest first");
 	table_start(&t, "START NODES LONGEST NODE-HOURS JOBS EXITED WHERE");
 	for (size_t i = 0; i < MIN(json_array_size(events), ROWS_SHOWN); i++) {
-		const json_t *event = json_array_get(events, i);
+		const json_t *event = json_array_get(events, json_array_size(events) - 1 - i);
 
 		table_add(&t, PLAIN, "%s", local_time(word, json_text(event, "start"), "%F %T"));
 		table_add(&t, PLAIN, "%lld", json_count(event, "nodes"));
