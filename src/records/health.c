@@ -287,13 +287,14 @@ uint64_t health_next_review_usec(const struct health *health)
 void health_forget_past(struct health *health, unsigned slot)
 {
 	struct health_port *h = &health->ports[slot];
+	portset port = PORTSET_OF(slot);
 
 	memset(h->recent_usec, 0, sizeof(h->recent_usec));
 	h->outages = h->downed_usec = 0;
 	h->flapping = h->degraded = false;
 	h->rate[0] = h->best_rate[0] = '\0';
-	h->used = health->jobs->ports->used & PORTSET_OF(slot);
-	h->seen_active = (health->jobs->ports->watched & PORTSET_OF(slot)) && !h->down;
+	h->used = health->jobs->ports->used & port;
+	h->seen_active = (health->jobs->ports->watched & port) && !h->down;
 }
 
 void health_clear(struct health *health, portset ports, uint64_t now_usec)
