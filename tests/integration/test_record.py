@@ -256,6 +256,8 @@ def disk(node: Node) -> Process:
 
 
 def test_a_hung_disk_delays_nothing_and_loses_nothing(node: Node, hfi: Device, disk: Process) -> None:
+    # The leak checker stops every thread at exit, and would wait for the one that is hung.
+    os.environ["ASAN_OPTIONS"] += ":detect_leaks=0"
     started(node)
     rank = job_rank(node, "1")
     disk.kill(signal.SIGSTOP)
