@@ -7,6 +7,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/paths.h"
+#include "daemon/condition.h"
 #include "daemon/dispatch.h"
 #include "records/liveness.h"
 #include "runtime/log.h"
@@ -143,7 +144,7 @@ static void finish(struct daemon *d)
 	signaller_order(d->signaller, (struct order){ .kind = ORDER_SHUT_DOWN });
 	events_emit(&d->records.events, EVENT_EXIT, clock_now_usec(), NULL,
 		    "psm-quiesced is exiting");
-	dispatch_store(d);
+	condition_store(d);
 	keeper_hand_over(&d->ledger);
 	recorder_finish(&d->recorder);
 }

@@ -32,6 +32,13 @@ static void count_place(struct rank_table *t, struct rank_slot *slot, const stru
 		places_of(t, slot->uid = p->findings.uid)->count++;
 }
 
+bool rank_table_is_kept(const struct rank_table *t, unsigned slot)
+{
+	const struct ledger_rank *entry = &t->ledger->ranks[slot];
+
+	return entry->held && keep_applies(&entry->memory.keep, clock_now_usec());
+}
+
 /* In a full table, whoever has the most places gives the last to a user who has fewer. */
 static void take_from_greediest(struct rank_table *t, uid_t uid)
 {
@@ -41,7 +48,8 @@ static void take_from_greediest(struct rank_table *t, uid_t uid)
 		if (u->count > most->count)
 			most = u;
 	for (unsigned slot = t->end; most->count > own->count + 1 && slot-- > 0;)
-		if (t->slots[slot].pid && t->slots[slot].uid == most->uid) {
+		if (t->slots[slot].pid && t->slots[slot].uid == most->uid &&
+		    !rank_table_is_kept(t, slot)) {
 			discover_refuse(t->discover, t->slots[slot].pid);
 			return;
 		}
@@ -66,8 +74,7 @@ void rank_table_flush(struct rank_table *t)
 	if (t->change_count == 0)
 		return;
 	used = signaller_order(t->signaller, order).used;
-	/* One that cannot be resumed keeps its slot and handle, and the signaller goes on trying.
-	 */
+	/* One that cannot be resumed keeps its slot and handle, as the signaller keeps trying. */
 	for (struct rank_change *c = t->changes; c < t->changes + t->change_count; c++) {
 		if (c->kind != RANK_REMOVE)
 			continue;

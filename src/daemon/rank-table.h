@@ -57,3 +57,6 @@ void rank_table_remove(struct rank_table *t, const struct process *p);
 
 /* Takes over a slot of the ledger, given what signaller_pin() returned for it. */
 void rank_table_adopt(struct rank_table *t, unsigned slot, int handle);
+
+/* Whether it is stopped past its library's limit, so that letting it go would end its job. */
+bool rank_table_is_kept(const struct rank_table *t, unsigned slot);

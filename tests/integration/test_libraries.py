@@ -125,6 +125,23 @@ def test_past_the_limit_usr1_waits_and_term_wakes(node: Node, hfi: Device) -> No
     stays(rank.free)
 
 
+def test_a_full_table_takes_no_place_from_a_rank_past_its_limit(node: Node, hfi: Device) -> None:
+    node.start(under=["prlimit", "--nofile=1024"])
+    node.logged("room for 512 ranks")
+    parent = opx_rank(node, limit=1)
+    children = [Process(pid) for pid in parent.do("[fork() for _ in range(511)]")]
+    node.settle()
+    node.knows(*children)
+    hfi.down()
+    await_stop(parent, *children)
+    node.spawn(BIN / "rank", hfi.node, user=2002)
+    node.logged("The limit of 512 ranks is reached")
+    node.settle()
+    assert all(rank.stopped() for rank in (parent, *children))
+    hfi.up()
+    await_resume(parent, *children)
+
+
 def test_a_debugger_does_not_wake_a_rank_past_its_limit(node: Node, hfi: Device) -> None:
     rank = past_its_limit(node, hfi)
     tracer = node.spawn("strace", "-o", "/dev/null", "-p", str(rank.pid))
