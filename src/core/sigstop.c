@@ -135,6 +135,9 @@ static enum sigstop_outcome settle(struct sigstop *g, const struct rank_ops *ops
 				   enum sigstop_state state, enum sigstop_outcome outcome)
 {
 	g->state = state;
+	/* Its cycle stands still from now on, and a successor must not pass that on to others. */
+	if (state == SIGSTOP_GONE)
+		g->memory = (struct rank_memory){ 0 };
 	ops->record(ops->data, g->slot, &g->memory, sigstop_is_held(g));
 	return outcome;
 }
