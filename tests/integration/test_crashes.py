@@ -161,9 +161,13 @@ def test_kill_9_at_every_system_call_of_a_stop_and_a_resume(node: Node, hfi: Dev
     assert left_stopped == {0, 1, 2}
 
 
-def test_kill_9_at_every_system_call_of_taking_over(node: Node, hfi: Device) -> None:
+def test_kill_9_at_every_system_call_of_taking_over(node: Node) -> None:
+    # PSM1 has no limit. A PSM2 rank would be kept stopped once this loop had taken 60 s.
+    qib = node.fabric.add("qib0", node="/dev/ipath0", driver="ib_qib")
     node.start()
-    ranks = outage(node, hfi)
+    ranks = [node.rank(qib.node) for _ in range(2)]
+    qib.down()
+    await_stop(*ranks)
     node.stop(signal.SIGKILL)
     inherited = LEDGER.read_bytes()
     left_stopped = set()
