@@ -53,6 +53,10 @@ check(all(part in story for part in ("left Active", "link outage on rxe0:1", "ho
       "the journal tells the job's story")
 
 say("a flapping node is drained, and returns after repair")
+check("flap" not in show("psm-quiesce check"), "the drop during the hold did not count")
+pull_cable()
+wait(lambda: "down" in run("psm-quiesce status --brief"))
+plug_cable()
 wait(lambda: slurm.node_state() == "drained", "after three outages the health check drains the node")
 check("flap" in show("sinfo -R -h -o '%N %E'"), "the reason names the flapping port")
 show("psm-quiesce check", status=1)
