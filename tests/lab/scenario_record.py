@@ -69,7 +69,7 @@ def second_boot() -> None:
 def frozen_disk() -> None:
     say("with the record on a file system that is frozen, which not even SIGKILL gets past")
     run(f"""systemctl stop {UNIT}
-        truncate -s 16M /tmp/disk; mke2fs -q -t ext4 -d {STATE} /tmp/disk; mount -o loop /tmp/disk {STATE}
+        cp /lab/disk /tmp/disk; mount -o loop /tmp/disk {STATE}
         systemctl start {UNIT}""")
     fabric_up()
     rank = running_ring()
@@ -86,7 +86,7 @@ def frozen_disk() -> None:
     end_outage(rank)
     keeps(lambda: not is_stopped(rank), 3, "the rank runs")
     run(f"fsfreeze --unfreeze {STATE}")
-    wait(lambda: ends("user")[3:] == [("over", ["survived"])] * 2, "thawed, the record is whole")
+    wait(lambda: ends("user") == [("over", ["survived"])] * 2, "thawed, the record is whole")
     run(f"systemctl stop {UNIT}; umount -l {STATE}")
 
 
