@@ -260,6 +260,7 @@ def test_a_hung_disk_delays_nothing_and_loses_nothing(node: Node, hfi: Device, d
     os.environ["ASAN_OPTIONS"] += ":detect_leaks=0"
     started(node)
     rank = job_rank(node, "1")
+    until((STATE / "ports.json").exists)
     disk.kill(signal.SIGSTOP)
     await_stop(*disk.threads())
     for ending in (None, signal.SIGTERM, signal.SIGKILL, None):
@@ -267,7 +268,9 @@ def test_a_hung_disk_delays_nothing_and_loses_nothing(node: Node, hfi: Device, d
         await_stop(rank)
         if ending:
             until((RUN / "outages.ongoing").exists)
-            node.stop(ending)
+            # It cannot be reaped yet if the disk was stopped in the middle of one of its requests.
+            node.daemon.kill(ending)
+            until(node.daemon.ended)
             node.start()
             await_stop(rank)
         hfi.up()
