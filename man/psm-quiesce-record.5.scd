@@ -163,7 +163,8 @@ A worker thread does the writing, so a disk that is hung or full delays no stop 
 is back. Meanwhile *psm-quiesce status* has a warning. Outages past that limit are counted and lost.
 
 A local disk that hangs can keep that thread from ending when the daemon does. The next daemon still
-starts, but only after systemd has given up waiting for the thread.
+starts, but only after systemd has given up waiting for the thread. In the lab that took a minute after
+*kill -9*.
 
 # SEE ALSO
 
