@@ -140,15 +140,18 @@ int node_map_update(struct node_map *map, struct edition *edition, const struct 
 	AUTO_FREE struct device_file *files = NULL;
 	int file_count = device_files_list(&files);
 	struct edition_rules *new;
-	AUTO_FREE char(*units)[DEVICE_NAME_SIZE] = calloc(port_count + 1, sizeof(*units));
-	struct listing all = { ports, units, port_count };
+	struct listing all = { ports, NULL, port_count };
 	int r;
 
-	if (file_count < 0 || !units)
-		return units ? file_count : -ENOMEM;
+	if (file_count < 0)
+		return file_count;
 	new = calloc(1, sizeof(*new) + file_count * sizeof(*files));
-	if (!new)
+	all.units = calloc(port_count + 1, sizeof(*all.units));
+	if (!new || !all.units) {
+		free(all.units);
+		free(new);
 		return -ENOMEM;
+	}
 	new->edition = edition;
 	new->rules = (struct rules){ new->files, file_count, .settings = edition->settings };
 	for (int i = 0; i < file_count; i++)
@@ -156,6 +159,7 @@ int node_map_update(struct node_map *map, struct edition *edition, const struct 
 	name_units(map->ports, &edition->settings->units, &all);
 	take_unmatched(map, map_files(map->ports, &all, &new->rules),
 		       !map->rules || map->rules->edition != edition);
+	free(all.units);
 	portset_foreach(slot, map->ports->watched) {
 		new->rules.ports[slot] = map->ports->ports[slot].sysfs.name;
 		new->inodes[slot] = map->ports->ports[slot].sysfs.inode;

@@ -49,6 +49,8 @@ def test_successor_with_too_few_descriptors_resumes_all(node: Node, hfi: Device)
     await_stop(*ranks)
     node.stop(signal.SIGKILL)
     hfi.up()
+    # The leak checker needs descriptors of its own, and hangs at exit if there are none.
+    os.environ["ASAN_OPTIONS"] += ":detect_leaks=0"
     node.start(under=["prlimit", "--nofile=80"])
     await_resume(*ranks)
 
