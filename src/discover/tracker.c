@@ -116,8 +116,10 @@ static void plan_recheck(struct tracker *t, struct tracked *e, bool changed)
 
 static void take_findings(struct tracker *t, struct tracked *e, const struct inspection *i)
 {
-	/* Its marks may be yet to come, and a forked child may be about to exec. */
-	if (i->handle >= 0 && !e->opening && e->process.findings.verdict != VERDICT_OVER_LIMIT) {
+	bool is_new = i->handle >= 0 || (i->notes.may_change && !e->notes.may_change);
+
+	/* Its marks or queue pair may be yet to come, and a forked child may be about to exec. */
+	if (is_new && !e->opening && e->process.findings.verdict != VERDICT_OVER_LIMIT) {
 		e->opening = true;
 		e->rechecks = 0;
 	}
