@@ -141,9 +141,9 @@ def test_slow_search_after_a_damaged_ledger_strands_nobody(node: Node, hfi: Devi
     node.stop(signal.SIGKILL)
     (RUN / "ledger").write_bytes(b"")
     hfi.up()
-    daemon = node.start(under=["taskset", "-c", str(min(os.sched_getaffinity(0)))])
-    assert f"{len(ranks)} ranks known" in daemon.output()
+    node.start(under=["taskset", "-c", str(min(os.sched_getaffinity(0)))])
     await_resume(*ranks)
+    node.knows(*ranks)
 
 
 def test_slow_search_starts_no_threads_and_has_no_priority(node: Node, hfi: Device) -> None:
