@@ -72,13 +72,13 @@ static void identify(struct health *health, unsigned slot, const char *guid)
 	}
 	COPY_STRING(h->guid, guid);
 	portset_foreach(other, ~health->jobs->ports->watched) {
-		struct health_port *old = &health->ports[other];
+		const struct health_port old = health->ports[other];
 
-		if (strcmp(old->guid, guid) != 0)
+		if (strcmp(old.guid, guid) != 0)
 			continue;
-		take_past(h, old->seen_active, old->best_rate);
-		old->seen_active = false;
-		old->guid[0] = '\0';
+		take_past(h, old.seen_active, old.best_rate);
+		health->ports[other].seen_active = false;
+		health->ports[other].guid[0] = '\0';
 	}
 	forget_replaced(health);
 }
