@@ -147,6 +147,7 @@ def test_a_restart_in_mid_outage_makes_one_record(node: Node, hfi: Device, numbe
     lives, dies = job_rank(node, "1"), job_rank(node, "2")
     hfi.down()
     (before,) = until(lambda: outages(node))
+    state_is(node, "down")  # answered only once the totals have been saved as well
     node.stop(number)
     dies.kill()
     node.wait(dies)
@@ -268,6 +269,7 @@ def test_a_hung_disk_delays_nothing_and_loses_nothing(node: Node, hfi: Device, d
         await_stop(rank)
         if ending:
             until((RUN / "outages.ongoing").exists)
+            state_is(node, "down")  # answered only once the totals have been saved as well
             # It cannot be reaped yet if the disk was stopped in the middle of one of its requests.
             node.daemon.kill(ending)
             until(node.daemon.ended)
