@@ -51,15 +51,10 @@ static void compare_readers(const char *text)
 
 static void check_summary(const struct gather *g, const json_t *cabling)
 {
-	AUTO_JSON json_t *summary = NULL;
-	struct analysis analysis;
+	AUTO_JSON json_t *summary = summary_make(g, cabling);
 	char *text;
 
-	fleet_finish(g->fleet);
-	analysis_run(&analysis, g->fleet);
-	summary = summary_make(g->fleet, &analysis, cabling);
-	analysis_free(&analysis);
-	assert(json_object_set_new(summary, "input", gather_describe(g)) == 0);
+	assert(json_object_get(summary, "input"));
 	assert(json_count(json_object_get(summary, "jobs"), "exited") <=
 	       json_count(json_object_get(summary, "jobs"), "affected"));
 	text = json_dumps(summary, JSON_FLAGS);

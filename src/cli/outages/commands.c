@@ -130,16 +130,9 @@ static json_t *read_cabling(const char *path)
 
 static int print_report(const struct arguments *a, struct gather *g, const json_t *cabling)
 {
-	AUTO_JSON json_t *summary = NULL;
-	struct analysis analysis;
-	json_t *input;
+	AUTO_JSON json_t *summary = summary_make(g, cabling);
+	const json_t *input = json_object_get(summary, "input");
 
-	fleet_finish(g->fleet);
-	analysis_run(&analysis, g->fleet);
-	summary = summary_make(g->fleet, &analysis, cabling);
-	analysis_free(&analysis);
-	input = gather_describe(g);
-	json_object_set_new(summary, "input", input);
 	if (a->json) {
 		json_dumpf(summary, stdout, JSON_FLAGS);
 		putchar('\n');

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "cli/outages/analysis.h"
 #include "cli/outages/cabling.h"
 #include "common/util.h"
 #include "routes/formats/alloc.h"
@@ -212,13 +213,20 @@ static json_t *count_jobs(const struct analysis *a)
 	return jobs;
 }
 
-json_t *summary_make(const struct fleet *f, const struct analysis *a, const json_t *cabling)
+json_t *summary_make(const struct gather *g, const json_t *cabling)
 {
-	json_t *summary = must(count_outages(f));
+	struct fleet *f = g->fleet;
+	struct analysis a;
+	json_t *summary;
 
-	json_object_set_new(summary, "ports", list_ports(f, a, cabling));
-	json_object_set_new(summary, "nodes_for_shared", json_integer(a->nodes_for_event));
-	json_object_set_new(summary, "shared", list_events(f, a, cabling));
-	json_object_set_new(summary, "jobs", count_jobs(a));
+	fleet_finish(f);
+	analysis_run(&a, f);
+	summary = must(count_outages(f));
+	json_object_set_new(summary, "ports", list_ports(f, &a, cabling));
+	json_object_set_new(summary, "nodes_for_shared", json_integer(a.nodes_for_event));
+	json_object_set_new(summary, "shared", list_events(f, &a, cabling));
+	json_object_set_new(summary, "jobs", count_jobs(&a));
+	analysis_free(&a);
+	json_object_set_new(summary, "input", gather_describe(g));
 	return summary;
 }
