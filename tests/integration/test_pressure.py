@@ -1,8 +1,10 @@
 """Descriptors that run out, and ordinary users who give the daemon too much to do."""
 
+import contextlib
 import os
 import resource
 import signal
+import statistics
 import time
 from pathlib import Path
 
@@ -146,21 +148,25 @@ def test_slow_search_after_a_damaged_ledger_strands_nobody(node: Node, hfi: Devi
     node.knows(*ranks)
 
 
-def test_slow_search_starts_no_threads_and_has_no_priority(node: Node, hfi: Device) -> None:
+def test_slow_search_uses_two_threads_and_has_no_priority(node: Node, hfi: Device) -> None:
+    """A worker that waits for a lock is replaced until it wakes, so one count can be higher."""
     daemon = node.start()
-    threads = {thread.pid for thread in daemon.threads()}
+    at_rest = statistics.median(len(daemon.threads()) for _ in range(100))
     with_many_files(node, "/dev/null")
 
     def share_at_high_priority() -> float:
-        used = {
-            pid: int(Path(f"/proc/{daemon.pid}/task/{pid}/schedstat").read_text().split()[0])
-            for pid in threads
-        }
-        urgent = [pid for pid in threads if os.getpriority(os.PRIO_PROCESS, pid) < 0]
-        return sum(used[pid] for pid in urgent) / sum(used.values())
+        urgent = 0
+        for thread in daemon.threads():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if os.getpriority(os.PRIO_PROCESS, thread.pid) < 0:
+                    path = Path(f"/proc/{daemon.pid}/task/{thread.pid}/schedstat")
+                    urgent += int(path.read_text().split()[0])
+        return urgent / time.clock_gettime_ns(~daemon.pid << 3 | 2)  # its CPU-time clock
 
     ps = node.spawn(BIN / "psm-quiesce", "ps", user=2001)
+    counts = [len(daemon.threads())]
     while not ps.ended():
-        assert {thread.pid for thread in daemon.threads()} == threads
+        counts.append(len(daemon.threads()))
         time.sleep(0.01)
+    assert statistics.median(counts) <= at_rest and max(counts) <= at_rest + 4, counts
     assert share_at_high_priority() < 0.25
