@@ -9,17 +9,9 @@
 
 #define STOPS (PROC_SIGNAL_BIT(SIGSTOP) | PROC_SIGNAL_BIT(SIGTSTP))
 
-static void close_status(struct ranks *r, unsigned slot)
-{
-	cleanup_close(&r->status_fds[slot]);
-	r->status_fds[slot] = -1;
-}
-
 static void record(void *data, unsigned slot, const struct rank_memory *memory, bool held)
 {
 	ledger_record_rank(((struct ranks *)data)->ledger, slot, memory, held);
-	if (!held)
-		close_status(data, slot);
 }
 
 static int send_signal(void *data, unsigned slot, int signal)
@@ -218,5 +210,6 @@ int ranks_inherit(struct ranks *r, unsigned slot)
 void ranks_erase(struct ranks *r, unsigned slot)
 {
 	ledger_erase_rank(r->ledger, slot);
-	r->handles[slot] = -1;
+	cleanup_close(&r->status_fds[slot]);
+	r->handles[slot] = r->status_fds[slot] = -1;
 }

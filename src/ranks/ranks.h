@@ -15,8 +15,9 @@ struct ranks {
 };
 
 /*
- * Returns the ops that act on these ranks. While a rank in one of the first status_slots is held,
- * its status file is kept open: opening it would be a quarter of the time that a resume takes.
+ * Returns the ops that act on these ranks. The status file of a rank in one of the first
+ * status_slots stays open from the look after its stop until the look after its resume. Opening
+ * and closing it would otherwise be a third of the time that a resume takes.
  */
 struct rank_ops ranks_init(struct ranks *r, struct ledger_file *ledger, unsigned status_slots);
 
