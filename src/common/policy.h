@@ -9,13 +9,16 @@
 /* In a span: take the value from the core's table. */
 #define USEC_AUTO (USEC_NEVER - 1)
 
+/* Each rank has several of these, in a table that counts as locked memory whether used or not. */
+#define BYTE_SIZED __attribute__((packed))
+
 enum mode {
 	MODE_ENFORCE,
 	MODE_OBSERVE,
 	MODE_COUNT,
 };
 
-enum library {
+enum BYTE_SIZED library {
 	LIBRARY_NONE = 0,
 	LIBRARY_PSM1 = 1,
 	LIBRARY_PSM2 = 2,
@@ -25,7 +28,7 @@ enum library {
 };
 
 /* What a job asks for with PSM_QUIESCE. */
-enum job_policy {
+enum BYTE_SIZED job_policy {
 	POLICY_SITE = 0,
 	POLICY_OFF = 1,
 	POLICY_CYCLE = 2,
@@ -34,7 +37,7 @@ enum job_policy {
 };
 
 /* How a PSM2 rank comes to call the library. libfabric's psm2 provider changes both its limits. */
-enum psm2_route {
+enum BYTE_SIZED psm2_route {
 	PSM2_NO_SIGN, /* another library, or an hfi1 rank that is only taken for PSM2 */
 	PSM2_DIRECT,
 	PSM2_DIRECT_OR_LIBFABRIC,

@@ -21,12 +21,12 @@
 struct core_rank {
 	struct sigstop sigstop;
 	struct rank_traits traits; /* with the policy that was asked for */
-	enum job_policy policy;    /* in force */
 	portset ports;
 	uint64_t born_usec;
 	pid_t pid; /* 0: the slot is empty */
 	uint16_t job;
-	bool placed; /* false while it is known only from the ledger */
+	bool placed;            /* false while it is known only from the ledger */
+	enum job_policy policy; /* in force */
 
 	/* At the last step. */
 	portset waits_for;

@@ -148,9 +148,11 @@ def activity(pid: int) -> tuple[int, float]:
 
 
 def memory(pid: int) -> tuple[float, float]:
-    """MiB that it has written to, and MiB of address space that count as locked."""
-    status = Path(f"/proc/{pid}/status")
-    return number(status, "Rss(?:Anon|Shmem)") / 1024, number(status, "VmLck") / 1024
+    """MiB that it has written to, and MiB of address space that count as locked. RssShmem would add
+    the program's code to the ledger, as the sandbox runs it from tmpfs."""
+    status, maps = Path(f"/proc/{pid}/status"), Path(f"/proc/{pid}/smaps").read_text()
+    ledger = int(re.findall(r"/ledger\n.*?^Rss:\s+(\d+)", maps, re.MULTILINE | re.DOTALL)[0])
+    return (number(status, "RssAnon") + ledger) / 1024, number(status, "VmLck") / 1024
 
 
 def rest() -> None:
