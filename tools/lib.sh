@@ -130,6 +130,11 @@ need_test_tools() {
 	need_idle "${SLURM_PACKAGES[@]}"
 }
 
+# need_linters: what tools/lint runs, and the headers that it reads.
+need_linters() {
+	need git clang-format clang-tidy shellcheck mypy python3-pytest libfuse3-dev
+}
+
 # shellcheck disable=SC2034
 PYTEST=(tests/harness/sandbox env PYTHONPATH=tests/harness /usr/bin/python3 -B -m pytest -q -p no:cacheprovider)
 
