@@ -14,6 +14,7 @@ from pathlib import Path
 from statistics import median
 
 from node import BIN, SCRATCH, TOOL, TOP, until
+from record import record
 from rig import Case, Rig, rig, row, span, spread, table, verdict
 
 LIMIT = 16384
@@ -200,7 +201,8 @@ def commands_in(case: Case) -> None:
     others = [
         *("ps", "clear hfi1_0", "check", "wait-active --timeout 1s", "mode default"),
         *("reload", "job-start 1", "job-end 1", "drill hfi1_0 --for 1min", "hold --for 1min"),
-        *("release", "resume-all"),
+        *("release", "release --all", "resume-all", "resume-all --every-rank", "check --strict"),
+        "job 1",
     ]
     targets = {hook: 3 for hook in hooks} | {
         f"{TOOL} {command}{form}": 5 for command in ("status", "events") for form in ("", " --json")
@@ -254,7 +256,7 @@ def scale() -> None:
                 print(f"\nOne more rank is `{reason}`, and {r.known():,} are still known.")
 
 
-PARTS = {part.__name__: part for part in (reaction, discovery, rest, commands, scale)}
+PARTS = {part.__name__: part for part in (reaction, discovery, rest, commands, record, scale)}
 
 if __name__ == "__main__":
     if sys.argv[1] not in PARTS:

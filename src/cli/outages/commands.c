@@ -8,53 +8,74 @@
 #include "cli/outages/gather.h"
 #include "cli/outages/local.h"
 #include "cli/outages/summary.h"
-#include "cli/outages/when.h"
 #include "cli/outages/words.h"
 #include "discover/job.h"
 #include "routes/formats/alloc.h"
 
 struct listing {
 	const struct arguments *arguments;
+	struct line_reader reader;
 	struct table table;
 	size_t count;
 };
 
-/* Takes the other jobs out of the outage. Returns whether this one was in it. */
-static bool keep_only_job(json_t *outage, const char *id)
+static void keep_only_job(json_t *outage, const char *id)
 {
 	json_t *jobs = json_object_get(outage, "jobs");
 
 	for (size_t i = json_array_size(jobs); i-- > 0;)
 		if (!job_id_matches(id, json_text(json_array_get(jobs, i), "job")))
 			json_array_remove(jobs, i);
-	return json_array_size(jobs) > 0;
 }
 
-static void list_outage(json_t *outage, void *data)
+static char *terminated(char text[static LINE_NAME_SIZE], struct piece piece)
+{
+	snprintf(text, LINE_NAME_SIZE, "%.*s", (int)piece.length, piece.at);
+	return text;
+}
+
+static bool is_asked_for(const struct line *line, const struct arguments *a)
+{
+	bool has_job = !(a->given & ARG_JOB);
+	char text[LINE_NAME_SIZE];
+	struct portname port;
+	const char *cause;
+
+	if ((double)line->start_msec + line->seconds * 1000 < (double)a->since_msec)
+		return false;
+	if (a->given & ARG_ON_PORT &&
+	    (portname_parse(terminated(text, line->port), &port, &cause) < 0 ||
+	     !portname_matches(&a->port, &port)))
+		return false;
+	for (size_t i = 0; i < line->job_count && !has_job; i++)
+		has_job = job_id_matches(a->job, terminated(text, line->jobs[i].id));
+	return has_job;
+}
+
+static void list_outage(char *text, void *data)
 {
 	struct listing *l = data;
 	const struct arguments *a = l->arguments;
-	const char *start = json_text(outage, "start"), *cause;
-	int64_t start_msec = 0;
-	struct portname port;
+	AUTO_JSON json_t *outage = NULL;
 
-	when_read(start, strlen(start), &start_msec);
-	if ((double)start_msec + json_seconds(outage, "seconds") * 1000 < (double)a->since_msec)
+	/* One that the report would refuse is listed all the same. */
+	line_read(&l->reader, text, strlen(text));
+	if (!is_asked_for(&l->reader.line, a))
 		return;
-	if (a->given & ARG_ON_PORT &&
-	    (portname_parse(json_text(outage, "port"), &port, &cause) < 0 ||
-	     !portname_matches(&a->port, &port)))
-		return;
-	if (a->given & ARG_JOB && !keep_only_job(outage, a->job))
-		return;
+	if (!a->json || a->given & ARG_JOB)
+		outage = must(json_loads(text, 0, NULL));
+	if (a->given & ARG_JOB)
+		keep_only_job(outage, a->job);
 
-	if (a->json) {
-		json_dumpf(outage, stdout, JSON_FLAGS);
-		putchar('\n');
-	} else {
+	if (!a->json) {
 		if (l->count == 0)
 			words_start_outages(&l->table);
 		words_add_outage(&l->table, outage);
+	} else if (outage) {
+		json_dumpf(outage, stdout, JSON_FLAGS);
+		putchar('\n');
+	} else {
+		puts(text);
 	}
 	l->count++;
 }
@@ -64,6 +85,7 @@ int outages_list(const struct arguments *a)
 	struct listing l = { .arguments = a };
 	bool whole = local_read(list_outage, &l);
 
+	line_reader_free(&l.reader);
 	if (!l.count && whole && a->json)
 		warnx(GATHER_NONE_ON_RECORD);
 	else if (!l.count && whole)
@@ -73,12 +95,9 @@ int outages_list(const struct arguments *a)
 	return whole ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
-static void gather_outage(json_t *outage, void *data)
+static void gather_outage(char *text, void *data)
 {
-	char *text = must(json_dumps(outage, JSON_FLAGS));
-
 	gather_line(data, text, strlen(text));
-	free(text);
 }
 
 static bool gather_named(struct gather *g, const char *path)

@@ -10,10 +10,6 @@
 #include "common/util.h"
 #include "routes/formats/alloc.h"
 
-#define NAME(text)                     \
-	{                              \
-		text, sizeof(text) - 1 \
-	}
 #define SECONDS_MAX 1e9
 #define COUNT_MAX 1e6
 
@@ -38,21 +34,21 @@ enum {
 };
 
 static const struct piece outage_names[OUTAGE_MEMBERS] = {
-	[FORMAT] = NAME("format"),
-	[NODE] = NAME("node"),
-	[PORT] = NAME("port"),
-	[GUID] = NAME("guid"),
-	[START] = NAME("start"),
-	[SECONDS] = NAME("seconds"),
-	[CAUSE] = NAME("cause"),
-	[MODE] = NAME("mode"),
-	[END] = NAME("end"),
-	[PLANNED] = NAME("planned"),
-	[COUNT] = NAME("count"),
-	[UNCERTAIN] = NAME("seconds_uncertain"),
-	[RATE_BEFORE] = NAME("rate_before"),
-	[RATE_AFTER] = NAME("rate_after"),
-	[JOBS] = NAME("jobs"),
+	[FORMAT] = MEMBER_NAME("format"),
+	[NODE] = MEMBER_NAME("node"),
+	[PORT] = MEMBER_NAME("port"),
+	[GUID] = MEMBER_NAME("guid"),
+	[START] = MEMBER_NAME("start"),
+	[SECONDS] = MEMBER_NAME("seconds"),
+	[CAUSE] = MEMBER_NAME("cause"),
+	[MODE] = MEMBER_NAME("mode"),
+	[END] = MEMBER_NAME("end"),
+	[PLANNED] = MEMBER_NAME("planned"),
+	[COUNT] = MEMBER_NAME("count"),
+	[UNCERTAIN] = MEMBER_NAME("seconds_uncertain"),
+	[RATE_BEFORE] = MEMBER_NAME("rate_before"),
+	[RATE_AFTER] = MEMBER_NAME("rate_after"),
+	[JOBS] = MEMBER_NAME("jobs"),
 };
 
 enum {
@@ -70,16 +66,16 @@ enum {
 };
 
 static const struct piece job_names[JOB_MEMBERS] = {
-	[JOB] = NAME("job"),
-	[UID] = NAME("uid"),
-	[RANKS] = NAME("ranks"),
-	[LIBRARY] = NAME("library"),
-	[NODES] = NAME("nodes"),
-	[BEFORE] = NAME("seconds_before"),
-	[AFFECTED] = NAME("seconds_affected"),
-	[STOPPED] = NAME("seconds_stopped"),
-	[OBSERVED] = NAME("seconds_observed"),
-	[OUTCOME] = NAME("outcome"),
+	[JOB] = MEMBER_NAME("job"),
+	[UID] = MEMBER_NAME("uid"),
+	[RANKS] = MEMBER_NAME("ranks"),
+	[LIBRARY] = MEMBER_NAME("library"),
+	[NODES] = MEMBER_NAME("nodes"),
+	[BEFORE] = MEMBER_NAME("seconds_before"),
+	[AFFECTED] = MEMBER_NAME("seconds_affected"),
+	[STOPPED] = MEMBER_NAME("seconds_stopped"),
+	[OBSERVED] = MEMBER_NAME("seconds_observed"),
+	[OUTCOME] = MEMBER_NAME("outcome"),
 };
 
 static const struct shape job_shape = { job_names, .count = JOB_MEMBERS };
@@ -248,7 +244,7 @@ static void restart(struct line_reader *r)
 {
 	json_decref(r->tree);
 	r->tree = NULL;
-	r->line.job_count = 0;
+	r->line = (struct line){ .port.at = "", .jobs = r->line.jobs };
 	r->faulty = false;
 }
 

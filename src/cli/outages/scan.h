@@ -22,6 +22,10 @@ struct member {
 };
 
 #define MEMBERS_MAX 16
+#define MEMBER_NAME(text)              \
+	{                              \
+		text, sizeof(text) - 1 \
+	}
 
 /* An object, whose list holds objects of the inner shape. */
 struct shape {
