@@ -99,7 +99,9 @@ static void add(struct glances *g, unsigned slot, const struct core_rank *r, uin
 
 	if (!glance)
 		return;
-	*glance = (struct glance){ .work = { run, done }, .owner = g, .slot = slot, .pid = r->pid };
+	*glance = (struct glance){
+		.work = { .run = run, .done = done }, .owner = g, .slot = slot, .pid = r->pid
+	};
 	LIST_INSERT_HEAD(&g->list, glance, link);
 	follow(glance, r, now_usec);
 }
