@@ -109,6 +109,8 @@ static void read_maintenance(const char *const *values, struct maintenance_optio
 					   .no_wait = values[NO_WAIT] };
 	if (!values[NODES] == !values[SWITCH])
 		refuse("maintenance", "give either --nodes or --switch");
+	if (o->dry_run && !values[FOR] && !values[END])
+		refuse("--dry-run", "this needs --for, from which the credit is worked out");
 	if (!values[FOR] == !values[END])
 		refuse("maintenance", "give either --for or --end");
 	if (values[END] && (o->reason || o->dry_run))

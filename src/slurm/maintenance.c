@@ -56,14 +56,19 @@ static const char *plural(size_t count)
 }
 
 /* Says what the nodes had against it. */
-static int run_on(json_t *nodes, const char *const *words)
+static int ask(json_t *nodes, const char *const *words, json_t *answers)
 {
 	AUTO_FREE char *complaints = NULL;
 
-	if (!json_object_size(nodes) || nodes_run(nodes, words, &complaints) == 0)
+	if (!json_object_size(nodes) || nodes_run(nodes, words, answers, &complaints) == 0)
 		return 0;
 	fputs(complaints ?: "", stderr);
 	return command_fail(-EREMOTEIO, "psm-quiesce %s failed on the nodes named above", words[0]);
+}
+
+static int run_on(json_t *nodes, const char *const *words)
+{
+	return ask(nodes, words, NULL);
 }
 
 static void *append(void *array, size_t *count, size_t size)
@@ -160,21 +165,61 @@ static void list_jobs(const struct work *w)
 	for (const struct credit *job = w->jobs; job < w->jobs + w->job_count; job++)
 		if (!credit_covers_advance(job, &w->settings))
 			warnx("max_credit does not cover this pause for job %s, which may reach "
-			      "its "
-			      "time limit",
+			      "its time limit",
 			      job->id);
 }
 
+/* These two read a line of "psm-quiesce status --brief". */
+static bool only_observes_its_ranks(const char *status)
+{
+	return strncmp(status, "observe", strlen("observe")) == 0 && !strstr(status, " of 0 ranks");
+}
+
+static bool has_unprotected(const char *status)
+{
+	return strstr(status, "not all is protected") != NULL;
+}
+
+/* Sets *list to the nodes whose status passes the test, if there are any. */
+static int pick_nodes(json_t *statuses, bool (*test)(const char *status), char **list)
+{
+	AUTO_JSON json_t *picked = json_object();
+	const char *name;
+	json_t *status;
+
+	json_object_foreach(statuses, name, status)
+		if (test(json_string_value(status)))
+			json_object_set_new(picked, name, json_true());
+	return json_object_size(picked) ? nodes_format(picked, list) : 0;
+}
+
 /* A limit is never lowered, so whatever can be found wrong is found before any credit is given. */
-static int check_daemons(const struct work *w)
+static int check_daemons(const struct work *w, bool is_renewal)
 {
 	AUTO_JSON json_t *all = json_copy(w->nodes);
+	AUTO_JSON json_t *statuses = json_object();
+	AUTO_FREE char *observing = NULL;
+	AUTO_FREE char *unprotected = NULL;
+	int r;
 
 	for (size_t i = 0; i < w->part_count; i++)
 		json_object_update(all, w->parts[i].other_nodes);
 	printf("Asking the daemon on %zu node%s.\n", json_object_size(all),
 	       plural(json_object_size(all)));
-	return run_on(all, WORDS("status", "--brief"));
+	r = ask(all, WORDS("status", "--brief"), statuses);
+	r = r ?: pick_nodes(statuses, only_observes_its_ranks, &observing);
+	r = r ?: pick_nodes(statuses, has_unprotected, &unprotected);
+	if (unprotected)
+		warnx("the hold may fail, because a process or a device is unprotected on %s; "
+		      "run \"psm-quiesce status\" there",
+		      unprotected);
+	/* The switch may be off by now, so a renewal goes on to extend the holds that it can. */
+	if (observing && !is_renewal)
+		return command_fail(-EPERM,
+				    "no rank can be held on %s, where the mode is observe; "
+				    "run \"psm-quiesce mode enforce\" there first",
+				    observing);
+	return r;
 }
 
 /* As in the service, a write counts once a later look has found it still there. */
@@ -285,7 +330,7 @@ static int begin(struct work *w)
 	r = find_jobs(w);
 	if (r == 0)
 		list_jobs(w);
-	r = r ?: refuse_gang_scheduling(w) ?: check_daemons(w);
+	r = r ?: refuse_gang_scheduling(w) ?: check_daemons(w, is_renewal && !o->dry_run);
 	if (r == 0 && !o->dry_run) {
 		/* The second reservation makes up for the time that the steps since have taken. */
 		r = credit_jobs(w) ?: reserve(w) ?: unless_interrupted();
@@ -294,9 +339,10 @@ static int begin(struct work *w)
 	}
 
 	if (r == 0 && o->dry_run)
-		puts("All is ready. This was a dry run, which changed nothing.");
+		puts("This was a dry run, which changed nothing. Repeat it without --dry-run to "
+		     "begin.");
 	else if (r == 0)
-		printf("All is held for %s. When the work is done, run:\n"
+		printf("The jobs are held for %s, and the work can begin. When it is done, run:\n"
 		       "  psm-quiesce-slurm maintenance --nodes '%s' --end\n",
 		       span, w->list);
 	if (r == 0)
@@ -316,7 +362,7 @@ static int await_links(const struct work *w)
 	for (;;) {
 		AUTO_FREE char *complaints = NULL;
 
-		if (nodes_run(w->nodes, WORDS("wait-active", "--timeout", WAIT_ROUND),
+		if (nodes_run(w->nodes, WORDS("wait-active", "--timeout", WAIT_ROUND), NULL,
 			      &complaints) == 0)
 			return 0;
 		if (complaints && (!last || strcmp(last, complaints) != 0)) {

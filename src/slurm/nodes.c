@@ -102,16 +102,44 @@ int nodes_format(json_t *set, char **list)
 	return r;
 }
 
-/* srun labels a line with its task's number. */
+/* srun labels a line with its task's number. Returns the colon after that, or NULL. */
+static char *read_label(const char *line, json_t *set, unsigned long *task)
+{
+	char *end;
+
+	*task = strtoul(line, &end, 10);
+	return end != line && *end == ':' && *task < json_object_size(set) ? end : NULL;
+}
+
+/* srun breaks a long line, so a node's lines are joined. */
+static int collect(json_t *answers, char *text, json_t *set)
+{
+	AUTO_FREE const char **names = sorted(set);
+	char *line;
+
+	if (!names)
+		return command_fail(-ENOMEM, "out of memory");
+	while (text && (line = strtok_r(NULL, "\n", &text))) {
+		unsigned long task;
+		const char *colon = read_label(line, set, &task);
+
+		if (colon)
+			json_object_set_new(answers, names[task],
+					    json_sprintf("%s%s", json_text(answers, names[task]),
+							 colon + 1 + (colon[1] == ' ')));
+	}
+	return 0;
+}
+
 static void relay(FILE *out, char *text, json_t *set)
 {
 	AUTO_FREE const char **names = sorted(set);
 	char *line;
 
 	while (names && text && (line = strtok_r(NULL, "\n", &text))) {
-		char escaped[1024], *end;
-		unsigned long task = strtoul(line, &end, 10);
-		bool is_labelled = end != line && *end == ':' && task < json_object_size(set);
+		unsigned long task;
+		char escaped[1024], *end = read_label(line, set, &task);
+		bool is_labelled = end != NULL;
 
 		/* Of a node that is well, and of srun's usual remarks, nothing is worth passing on.
 		 */
@@ -124,7 +152,7 @@ static void relay(FILE *out, char *text, json_t *set)
 	}
 }
 
-int nodes_run(json_t *set, const char *const *words, char **complaints)
+int nodes_run(json_t *set, const char *const *words, json_t *answers, char **complaints)
 {
 	AUTO_OUTPUT struct command_output o = { 0 };
 	AUTO_FREE char *list = NULL;
@@ -144,7 +172,7 @@ int nodes_run(json_t *set, const char *const *words, char **complaints)
 		line[count++] = words[i];
 	r = r ?: command_run_within(line, RUN_LIMIT_USEC, &o);
 	if (r == 0)
-		return 0;
+		return answers ? collect(answers, o.out, set) : 0;
 
 	out = open_memstream(complaints, &size);
 	if (!out)

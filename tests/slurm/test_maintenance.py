@@ -101,9 +101,29 @@ def test_it_rolls_back_and_names_the_node(make_cluster: MakeCluster) -> None:
     n2.plug(True)
     assert minutes(job) == 10
 
-    # This one is found only when the other nodes are held already.
     n3.run("psm-quiesce", "mode", "observe")
     fails("n3")
+    plan = maintenance("--nodes n[1-2] --for 5min --dry-run", check=False)
+    assert plan.returncode == 1 and "on n3, where the mode is observe" in plan.stderr
+    assert minutes(job) == 10
+    n3.run("psm-quiesce", "mode", "default")
+
+    # The hold fails on this one only when the other node is held already.
+    cluster.submit("srun bash -c 'set -m; worker 600; exit'", "-wn2", "-t10").await_ranks(1)
+    n2.run("psm-quiesce", "ps")
+    assert "unprotected on n2" in maintenance("--nodes n[1-2] --for 5min --dry-run").stderr
+    fails("n2")
+
+
+def test_observe_mode_stops_neither_idle_work_nor_a_renewal(make_cluster: MakeCluster) -> None:
+    cluster = make_cluster()
+    n1, n2, _ = cluster.nodes
+    cluster.submit("srun worker 600", "-wn[1-2]", "-t10").await_ranks(2)
+    cluster.n3.run("psm-quiesce", "mode", "observe")
+    maintenance("--switch spine --for 1min")
+    n2.run("psm-quiesce", "mode", "observe")
+    assert maintenance("--switch spine --for 1h", check=False).returncode == 1
+    assert n1.call(Node.ask, "status")["holds"][0]["seconds_left"] > 3000
 
 
 def test_everything_expires_if_the_command_is_killed(make_cluster: MakeCluster) -> None:
@@ -182,6 +202,7 @@ def test_what_cannot_work_is_refused(make_cluster: MakeCluster) -> None:
         ("--nodes n1 --nodes n2 --for 1min", 2, "given twice"),
         ("--nodes n1 --switch leaf1 --for 1min", 2, "either --nodes or --switch"),
         ("--nodes n1", 2, "either --for or --end"),
+        ("--nodes n1 --dry-run", 2, "this needs --for"),
         ("--nodes n1 --for never", 2, "at most 30d"),
         (f"--nodes n1 --for 1min --reason {'x' * 128}", 2, "1 to 127 bytes"),
         ("--nodes n1 --end --dry-run", 2, "neither"),
