@@ -57,11 +57,13 @@ static json_t *ask_or_exit(const struct arguments *a)
 
 	if (r == -ENOENT)
 		errx(EXIT_FAILURE,
-		     "the daemon is not running; systemctl start psm-quiesced starts it");
+		     "the daemon is not running on this host; on a compute node, root can start it "
+		     "with \"systemctl start psm-quiesced\"");
 	if (r == -ETIMEDOUT)
 		errx(EXIT_FAILURE,
-		     "the daemon did not answer within %u s; see systemctl status "
-		     "psm-quiesced, and psm-quiesce resume-all works without it",
+		     "the daemon did not answer within %u s; see \"systemctl status "
+		     "psm-quiesced\". "
+		     "To resume its ranks without it, run \"psm-quiesce resume-all\"",
 		     a->command->limit_seconds);
 	if (r < 0)
 		errx(EXIT_FAILURE,

@@ -181,8 +181,7 @@ void show_resume_all(const json_t *reply)
 		printf("; a hold is on record, and a daemon that starts will take it up again");
 	if (json_flag(reply, "damaged"))
 		printf("; the ledger is damaged or lost, so run resume-all --every-rank, or start "
-		       "the "
-		       "daemon");
+		       "the daemon");
 	putchar('\n');
 }
 
@@ -199,7 +198,8 @@ void show_mode(const json_t *reply)
 {
 	printf("Mode %s, %s\n", json_text(reply, "mode"),
 	       strcmp(json_text(reply, "mode_from"), "command") == 0
-		       ? "set by command until psm-quiesce mode default or a reboot"
+		       ? "set by command; it overrides the settings until a reboot or "
+			 "\"psm-quiesce mode default\""
 		       : "from the settings");
 }
 

@@ -88,9 +88,10 @@ static void print_timeline(const json_t *timeline, long long omitted)
 {
 	const int date = strlen("2027-01-02"), time = strlen("14:03:04.005");
 	const json_t *first = json_array_get(timeline, 0);
-	const char *kind = json_flag(first, "drill")                        ? "drill"
-			   : strcmp(json_text(first, "event"), "hold") == 0 ? "hold"
-									    : "outage";
+	const char *opening = json_text(first, "event");
+	/* An outage opens with its port's event. Of a hold, a user may be shown only the stop. */
+	bool is_hold = strcmp(opening, "hold") == 0 || strcmp(opening, "stop") == 0;
+	const char *kind = json_flag(first, "drill") ? "drill" : is_hold ? "hold" : "outage";
 	json_t *event;
 	size_t i;
 

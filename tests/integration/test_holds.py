@@ -29,6 +29,13 @@ def test_a_hold_returns_with_ranks_stopped_and_outlasts_active(node: Node, hfi: 
     assert exempt.untouched()
 
 
+def test_the_owner_of_a_held_job_is_not_told_of_an_outage(node: Node, hfi: Device) -> None:
+    node.start()
+    job_rank(node, "1", user=2000)
+    node.ask("hold", "--for", "1h")
+    assert "Last hold, from" in says(node, "status", user=2000)
+
+
 def test_a_new_rank_joins_a_hold(node: Node, hfi: Device) -> None:
     node.start()
     says(node, "job-start", "1")

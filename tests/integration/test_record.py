@@ -121,6 +121,9 @@ def test_bounces_holds_and_drills_are_on_record(node: Node, hfi: Device) -> None
     assert outages(node, "--since", drill["start"]) == [drill]
     assert outages(node, "--port", "hfi1_0:2") == outages(node, "--since", "2399-01-01") == []
     assert (node.ask("report")["outages"], node.ask("report")["planned"]) == (1, 3)
+    rows = says(node, "outages").splitlines()
+    assert {row.split()[4] for row in rows if "during a hold" in row} == {"link"}
+    assert says(node, "outages", "--job", "3") == "No outage on record matches.\n"
 
 
 def test_users_see_the_ports_and_only_their_own_jobs(node: Node, hfi: Device) -> None:

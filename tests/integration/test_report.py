@@ -94,6 +94,13 @@ def test_which_exits_enforcing_would_have_covered(
     assert (jobs["exited"], jobs["coverable"]) == (1, coverable)
 
 
+def test_a_node_that_was_only_held_is_not_said_to_have_had_an_outage() -> None:
+    text = line(ONE) + line(outage(2, DAY, 60.0, planned=True))
+    words = run(text).stdout.decode()
+    assert words.startswith("1 outage in the records of 2 nodes, from 2026-01-01 to 2026-01-02.\n")
+    assert "leaves out 1 record of planned work" in words
+
+
 def test_bounces_that_one_check_found_on_many_nodes_are_not_shared() -> None:
     found = {"cause": "bounce", "count": 2, "seconds_uncertain": 3600.0}
     result = report(outage(node, DAY, 0.0) | found for node in range(8))

@@ -89,7 +89,9 @@ int outages_list(const struct arguments *a)
 	if (!l.count && whole && a->json)
 		warnx(GATHER_NONE_ON_RECORD);
 	else if (!l.count && whole)
-		puts("No outages on record.");
+		puts(a->since_msec || a->given & (ARG_ON_PORT | ARG_JOB)
+			     ? "No outage on record matches."
+			     : "No outages on record.");
 	else if (l.count && !a->json)
 		table_finish(&l.table);
 	return whole ? EXIT_SUCCESS : EXIT_USAGE;

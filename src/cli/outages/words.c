@@ -57,6 +57,7 @@ static void add_notes(struct table *t, const json_t *outage)
 	const char *end = json_text(outage, "end"), *reason = json_text(outage, "reason");
 	const char *before = json_text(outage, "rate_before"),
 		   *after = json_text(outage, "rate_after");
+	const char *cause = json_text(outage, "cause");
 	char *notes = NULL, *shown;
 	size_t size;
 	FILE *out = must(open_memstream(&notes, &size));
@@ -73,7 +74,8 @@ static void add_notes(struct table *t, const json_t *outage)
 		fprintf(out, "; %lld times", json_count(outage, "count"));
 	if (json_seconds(outage, "seconds_uncertain") >= 1)
 		fputs("; found afterwards by the port's counter", out);
-	if (json_flag(outage, "planned"))
+	if (json_flag(outage, "planned") && strcmp(cause, "hold") != 0 &&
+	    strcmp(cause, "drill") != 0)
 		fputs("; during a hold", out);
 	if (before[0] && after[0] && strcmp(before, after) != 0)
 		fprintf(out, "; came back at %s", after);
@@ -177,8 +179,8 @@ static void print_cables(const json_t *ports)
 	}
 	table_finish(&t);
 	say_rest(json_array_size(ports));
-	say("Node-hours are the time that all of a job's nodes waited, and for a job that exited "
-	    "also the time that it had run.");
+	say("NODE-HOURS is the time that each job waited, multiplied by its number of nodes. "
+	    "For a job that exited, it includes the time that the job had run.");
 }
 
 /* The switches of an event, or failing that its nodes. */
@@ -258,8 +260,9 @@ static void print_lengths(const json_t *summary)
 		last_end = end;
 	}
 	if (json_count(summary, "end_unseen"))
-		say("The end of %lld of them was not seen, and each counts with its length until "
-		    "then.",
+		say("For %lld of them the record has no end, so the length is the time until the "
+		    "link "
+		    "was last seen down.",
 		    json_count(summary, "end_unseen"));
 }
 
@@ -271,15 +274,18 @@ static void print_observed(const json_t *jobs)
 	if (json_count(jobs, "coverable"))
 		say("In observe mode, %lld PSM2 or OPX job%s exited in outages of %d s to %d min, "
 		    "which enforcing would have covered. "
-		    "That lost up to %.1f node-hours of work. This speaks for mode = enforce.",
+		    "That lost up to %.1f node-hours of work, which is a reason to set mode = "
+		    "enforce.",
 		    COUNTED(jobs, "coverable"), LIBRARY_LIMIT_SECONDS, RELEASE_SECONDS / 60,
 		    json_seconds(jobs, "node_hours_coverable"));
 	else
 		say("In observe mode, no PSM2 or OPX job exited in an outage that enforcing would "
-		    "have covered. So far nothing here speaks for mode = enforce.");
+		    "have covered. So far the record gives no reason to set mode = enforce.");
 	if (json_count(jobs, "exited_observed"))
-		say("%lld other job%s exited, but too early, with another library, or in an outage "
-		    "that may have been too long.",
+		say("%lld other job%s exited that enforcing may not have saved: the exit came "
+		    "before "
+		    "the library would give up, the library was not PSM2 or OPX, or the outage may "
+		    "have been too long.",
 		    COUNTED(jobs, "exited_observed"));
 	say("Enforcing would have stopped jobs for %.1f node-hours, all while they had a link "
 	    "down.",
@@ -348,14 +354,17 @@ void words_print_report(const json_t *summary)
 	char first[WORD_SIZE], last[WORD_SIZE];
 
 	if (json_count(summary, "outages"))
-		say("%lld outage%s on %lld node%s, from %s to %s.", COUNTED(summary, "outages"),
-		    COUNTED(summary, "nodes"), local_time(first, json_text(summary, "first"), "%F"),
+		say("%lld outage%s in the records of %lld node%s, from %s to %s.",
+		    COUNTED(summary, "outages"), COUNTED(summary, "nodes"),
+		    local_time(first, json_text(summary, "first"), "%F"),
 		    local_time(last, json_text(summary, "last"), "%F"));
 	else
 		say("No outages.");
 	if (json_count(summary, "planned"))
-		say("Holds, drills and drops during a hold are left out (%lld).",
-		    json_count(summary, "planned"));
+		say("This leaves out %lld record%s of planned work: holds, drills, and outages "
+		    "that "
+		    "began during a hold.",
+		    COUNTED(summary, "planned"));
 	if (json_array_size(json_object_get(summary, "ports")))
 		print_cables(json_object_get(summary, "ports"));
 	if (json_array_size(json_object_get(summary, "shared")))
