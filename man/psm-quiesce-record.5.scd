@@ -93,11 +93,11 @@ form "_host_ _device_". A link that was down when the dump was made is not in it
 
 ## Its method
 
-Holds, drills and drops during a hold are left out.
+Holds, drills and outages that began during a hold are left out.
 
 Outages that begin within 5 s of each other on enough nodes are one shared outage, and no cable is
-blamed for them. Enough is three nodes, or more in a fleet with so many outages that three would
-coincide by chance. The nodes' clocks must therefore agree.
+blamed for them. Three nodes are enough, unless the fleet has so many outages that three would
+coincide by chance; then more are needed. The nodes' clocks must therefore agree.
 
 A job's cost in node-hours is its size times the time that it waited. If it exited, the time that it
 had run is added, which is too much for a job that writes checkpoints. Its size is _nodes_, or the
@@ -146,7 +146,7 @@ These are in _/var/lib/psm-quiesce_. Removing the package keeps them, and purgin
 _outages/_, _outages.old/_
 	The outages that are over. When the first directory reaches 32 MiB it replaces the second.
 	So the record takes about 64 MiB at most, and holds at least the last 25,000 outages that
-	had one job each. A line that a crash tore costs only itself.
+	had one job each. If a crash leaves a line incomplete, only that line is lost.
 
 _ongoing/_
 	The outages in progress. The next daemon moves those that a reboot cut short to _outages/_.
@@ -163,7 +163,7 @@ A worker thread does the writing, so a disk that is hung or full delays no stop 
 is back. Meanwhile *psm-quiesce status* has a warning. Outages past that limit are counted and lost.
 
 A local disk that hangs can keep that thread from ending when the daemon does. The next daemon still
-starts, but only after systemd has given up waiting for the thread. In the lab that took a minute after
+starts, but only after systemd has given up waiting for the thread. That can take a minute after
 *kill -9*.
 
 # SEE ALSO

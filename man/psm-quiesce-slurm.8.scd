@@ -32,9 +32,9 @@ be restarted at any moment. The keys named below are in the section *[slurm]* of
 A job loses time from when a link that it uses goes down until that link is Active, and during a
 hold or a drill. Time that several nodes lose together counts once. Within 11 s of the start of a
 pause, the job's time limit is raised to cover the time lost and 60 s more, in whole minutes. It is
-raised again each minute while the pause lasts. What is left over counts toward the next pause. A
-job gets at most *max_credit*, rounded down to whole minutes, over all its runs. No credit is taken
-back, and a job with no limit keeps none.
+raised again each minute while the pause lasts. Unused credit counts toward the next pause. A
+job gets at most *max_credit*, rounded down to whole minutes, over all its runs. Credit is never
+taken back. A job that has no time limit is not given one.
 
 Each task of an array is credited by itself. Every component of a heterogeneous job is credited
 together. The limits of a job's steps are raised too, for up to 256 steps at a time.
@@ -47,8 +47,9 @@ error, or to the terminal of *srun* or *salloc*. A job gets at most one line a m
 ## Giving up
 
 If *give_up_after* is set and a job's link has been down for that long, the node is drained and the
-job is requeued. A job is not given up while it is held, and its time starts again afterwards. A job that Slurm cannot requeue is never
-cancelled; it goes on waiting, and being credited.
+job is requeued. This does not happen while the job is held, and *give_up_after* is counted afresh
+when the hold ends. A job that Slurm cannot requeue is never cancelled; it goes on waiting, and is
+still credited.
 
 The drain's reason begins with "psm-quiesce: gave up on". A node that has a reason already keeps it.
 The node is undrained once the port is Active and *psm-quiesce check* passes, unless its reason has
@@ -59,16 +60,19 @@ been changed.
 With *--for*, it does these steps in turn, and prints each:
 
 . It reserves the nodes, so that no job starts on them. Running jobs and drains are left as they are.
-. It lists the jobs that are on those nodes, and asks the daemon on every node of those jobs.
-. It credits each job with _SPAN_, within *max_credit*, and warns of any job that this leaves short.
-. It holds the nodes whole, and holds each job on its other nodes.
+. It lists the jobs that are on those nodes, and checks that a daemon answers on every node of those jobs.
+. It credits each job with _SPAN_, up to *max_credit*, and warns of any job for which that is too little.
+. It holds every rank on the reserved nodes. On a job's other nodes, it holds only that job.
+
+Before it gives any credit, it fails if one of these nodes has ranks and is in observe mode, because
+they could not be stopped. It warns if a node has a process or a device that is unprotected.
 
 If a step fails or the command is interrupted, it releases what it held, deletes the reservation,
 names the nodes at fault and exits with status 1. Credit that was given stays. It refuses jobs in a
 partition with gang scheduling, since each time slice would break the hold.
 
 While the hold lasts, *psm-quiesce check* does not fail the nodes for a link that is down, the
-shipped alerts are quiet about their ports, and drops do not count toward *flap_limit*. The holds end
+shipped alerts are quiet about their ports, and outages do not count toward *flap_limit*. The holds end
 by themselves after _SPAN_ and the reservation 30 s later, whatever becomes of the command.
 
 To extend the work, repeat the command with the same nodes; the new _SPAN_ runs from then. If that
@@ -88,14 +92,15 @@ nodes or jobs by hand are released too. It gives up waiting when the reservation
 	All the nodes below this switch in *scontrol show topology*.
 
 *--for* _SPAN_
-	The longest that the work may take, such as *15min*. At most 30d.
+	The longest that the work may take, such as *15min*. At most 30d. The jobs are credited with
+	all of it, even if the work ends early.
 
 *--reason* _TEXT_
 	What *psm-quiesce status* shows on the nodes, to the jobs' owners as well. At most 127 bytes.
 
 *--dry-run*
-	Lists the nodes, the jobs and the credit that each would get, and asks the daemons. It changes
-	nothing, and fails if it finds that the work could not begin.
+	With *--for*, lists the nodes, the jobs and the credit that each would get, and checks the
+	daemons. It changes nothing, and fails if it finds that the work could not begin.
 
 *--end*
 	Ends the work on exactly these nodes.
@@ -130,8 +135,9 @@ _spans_
 	The start and end of each of the last 8 pauses, in Unix seconds.
 
 _closed_until_, _told_until_, _nodes_, _steps_
-	The nodes' own notes: the end of the earlier pauses, the end of the last pause that the owner
-	was told of, up to 4 nodes on which the pause lasts, and each step's limit before credit.
+	These are for the service's own use. In that order, they hold the end of the earlier pauses, the
+	end of the last pause that the owner was told of, up to 4 nodes on which the pause still lasts,
+	and each step's limit before it was credited.
 
 # EXIT STATUS
 

@@ -11,8 +11,8 @@ psm-quiesce - inspect and control psm-quiesced
 # DESCRIPTION
 
 *psm-quiesce* talks to the *psm-quiesced*(8) of this node, and every call has a deadline. Apart from
-*status*, *ps*, *events*, *job*, *outages* and *report*, each command prints at most one line, which
-*clush -b* can fold.
+*status*, *ps*, *events*, *job*, *outages* and *report*, each command prints at most one line, so that
+*clush -b* can merge the answers of many nodes.
 
 Users other than root may run *status*, *ps*, *events*, *job*, *outages*, *report*, *check* and
 *wait-active*, and show the *mode*. They see the ports, the counts, and their own jobs and processes.
@@ -33,13 +33,14 @@ _WHEN_ is a _SPAN_ before now, *today*, *yesterday*, a date like *2027-01-02*, o
 	hold or drill. With *--brief* it prints one line.
 
 *ps* [_PID_]
-	Searches _/proc_, and lists each process that has an RDMA device file open. It shows how each
-	rank stands, and says why any other process is not a rank. It fails if _PID_ is not listed.
+	Searches _/proc_, and lists each process that has an RDMA device file open. It shows each
+	rank's state, and says why any other process is not a rank. It fails if _PID_ is not listed.
 
 *events* [*--job* _ID_]
-	Lists up to 1,000 recent transitions, oldest first. When the list is full, the oldest
-	event of the most numerous kind is dropped, so a long outage keeps its start. The list
-	outlasts a restart of the daemon, but not a reboot.
+	Lists up to 1,000 recent events, such as a port going down or ranks being stopped, oldest
+	first. When the list is full, the oldest event of the most numerous kind is dropped, so that
+	the start of a long outage stays in it. The list outlasts a restart of the daemon, but not a
+	reboot.
 
 *job* _ID_
 	Shows when the job was affected on this node, why, and for how long it was stopped. It
@@ -88,13 +89,14 @@ _WHEN_ is a _SPAN_ before now, *today*, *yesterday*, a date like *2027-01-02*, o
 	announced it, nothing is held and the command fails, so a mistyped ID cannot pass.
 	*--if-present* accepts such a job, and holds its ranks if any start.
 
-	There is one hold for the node and one for each job, and another *hold* replaces its end.
-	New ranks join a hold, and it outlasts a restart. Exempt processes are not stopped, and in
-	mode *observe* no process is. The scheduler counts the time against the job's limit.
+	There can be one hold for the node and one for each job. Repeating *hold* sets a new end for
+	it. Ranks that start during a hold are stopped too, and a hold outlasts a restart of the
+	daemon. Exempt processes are not stopped. In mode *observe* no process is, so the command fails
+	if it finds a rank to hold. The scheduler counts the time against the job's time limit.
 
-	*status* and the journal show the _TEXT_, of up to 127 bytes, and who held, which is taken
-	from *SUDO_USER* or *LOGNAME*. While a hold with *--maintenance* lasts, *check* and the
-	shipped alerts excuse the node's ports.
+	*status* and the journal show the _TEXT_, of up to 127 bytes, and who ordered the hold. That
+	name is taken from *SUDO_USER* or *LOGNAME*. While a hold with *--maintenance* lasts, a port
+	that is down neither fails *check* nor raises the shipped alerts.
 
 *release* [*--job* _ID_ | *--all*]
 	Ends the node's hold and every drill. With *--job* it ends that job's hold and drills, and
@@ -106,9 +108,13 @@ _WHEN_ is a _SPAN_ before now, *today*, *yesterday*, a date like *2027-01-02*, o
 	link is not touched. A drill is marked as one wherever it is shown, and is not counted in
 	the metrics. A real outage or a restart ends it.
 
+	No library aborts in a drill. With the default settings an OPX rank therefore stops at once,
+	and ranks go on stopping and running by turns after 60 s.
+
 *mode* [*enforce*|*observe*|*default*]
 	Shows or sets the mode. *observe* resumes every rank at once, and signals none after that.
-	The choice outranks the settings, across reloads and restarts, until *default* or a reboot.
+	A mode that is set in this way overrides the settings, even after a reload or a restart of the
+	daemon. *default* or a reboot returns to the mode in the settings.
 
 *reload*
 	Has the daemon read its settings again. If they are refused, the old ones stay.
@@ -116,11 +122,12 @@ _WHEN_ is a _SPAN_ before now, *today*, *yesterday*, a date like *2027-01-02*, o
 *resume-all* [*--unless-running* | *--every-rank*]
 	Ends every hold and drill and resumes every rank; those in an outage are left alone until
 	their ports have been Active again. If the daemon is dead, or silent for 3 s, it resumes
-	the ranks in the ledger. Holds then stay on record for the next daemon.
+	the ranks in the ledger. The holds are not ended in that case, and the next daemon takes
+	them up again.
 
 	With *--unless-running*, which the unit uses, it does nothing if a daemon answers.
-	Otherwise it leaves the ranks that are past their library's limit to a keeper; see
-	*psm-quiesced*(8).
+	Otherwise it resumes all ranks but those that their library would abort if they ran. A keeper
+	looks after those; see *psm-quiesced*(8).
 
 	With *--every-rank* it goes on to search _/proc_, and resumes every rank that it finds
 	stopped, even one that someone else has suspended. This needs neither the daemon nor the
@@ -132,7 +139,7 @@ _WHEN_ is a _SPAN_ before now, *today*, *yesterday*, a date like *2027-01-02*, o
 
 *job-end* _ID_ [*--sluid* _SLUID_]
 	Ends the job's hold and drills, and logs and prints its outages and time stopped. Like
-	*job-start* it fails without a daemon, so give a scheduler the hooks below.
+	*job-start* it fails without a daemon, so have a scheduler call the hooks below, which do not.
 
 # OPTIONS
 
@@ -175,8 +182,8 @@ may add members. A _job_ is null for the node, and for ranks of no known job.
 
 	_holds_: _job_, _seconds_left_, _reason_, _by_, _maintenance_.
 
-	_timeline_: at most 12 events; _timeline_omitted_ more come before the one that has
-	_after_gap_.
+	_timeline_: at most 12 events. If there were more, _timeline_omitted_ counts those that were
+	left out, and the first event after them has _after_gap_.
 
 *ps*
 	Each of _processes_ has _pid_, _uid_, _name_, _job_, _node_ (its device file), _library_,
@@ -226,12 +233,12 @@ may add members. A _job_ is null for the node, and for ranks of no known job.
 	long enforcing would have stopped it while the mode was *observe*.
 
 *job*
-	The members of *job-end*, and _sluid_, _uid_ (of its ranks), _ended_ and _intervals_. Each interval has _cause_,
-	_port_, _start_ and _end_ in Unix seconds, _observed_, _maintenance_ and _seconds_stopped_.
-	Its _end_ is null while it lasts.
+	The members of *job-end*, and _sluid_, _uid_ (of its ranks), _ended_ and _intervals_.
+	Each interval has _cause_, _port_, _start_ and _end_ in Unix seconds, _observed_, _maintenance_
+	and _seconds_stopped_. Its _end_ is null while it lasts.
 
-A rank is in one of the states below. A job is shown in the state of the rank that comes last in
-this list.
+A rank is in one of the states below. If a job's ranks are in different states, the job is shown in
+the one that comes last in this list.
 
 [[ *running*
 :[ not affected
@@ -272,7 +279,7 @@ protected without them.
 	install it.
 
 They print nothing and exit 0 within 2 s, even if the daemon is absent or frozen or the settings are
-broken. Two keys in _/etc/psm-quiesce_ change that for a prolog. With *prolog_wait* it waits for the
+broken. Two settings in *psm-quiesce.conf*(5) change that for a prolog. With *prolog_wait* it waits for the
 required ports. With *prolog_fail*, if *check* would then fail, it prints why and exits 1 for Slurm,
 which drains the node, or 2 for PBS, which requeues a batch job and aborts an interactive one.
 

@@ -65,7 +65,8 @@ A _rank_ is a process that uses PSM; see *psm-quiesced*(8).
 	stop lasts. From 10ms to 1h. Default: empty.
 
 *hold_after* = _SPAN_ | *auto* | *never*
-	From this far into an outage there are no more run periods, and one in progress ends. With
+	From this far into an outage, ranks stay stopped: there are no more run periods, and one in
+	progress ends. With
 	*never*, ranks alternate until the port is Active. A span must be shorter than
 	*release_after*, or it could never take effect. From 0 to 7d. Default: *auto*.
 
@@ -88,7 +89,7 @@ A _rank_ is a process that uses PSM; see *psm-quiesced*(8).
 
 # [psm1], [psm2], [opx] AND [psm3]
 
-The libraries bear a dead link and a stop differently, so *auto* takes a value that suits the
+The libraries react differently to a dead link and to a stop, so *auto* takes a value that suits the
 library of each rank:
 
 [[ *Library*
@@ -117,17 +118,21 @@ library of each rank:
 :  never
 
 PSM1 has no known limit. PSM2 aborts if it is running 70 s after it saw the link go down, so it
-stays stopped from 60 s on. OPX has the same limit, but it never sends again if it is stopped before
+stays stopped from 60 s on.
+
+OPX has the same limit, but it never sends again if it is stopped before
 it has seen the link down. It is therefore left running until 10 s before its limit, and then stays
 stopped. A rank that has been computing, and has not looked at its link by then, runs on until it
-has. If a job sets *FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC*, that is taken as its limit. A PSM3
-connection fails after 10 s of silence, so its stops are shorter than that. A PSM3 rank with
+has. If a job sets *FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC*, that is taken as its limit.
+
+A PSM3 connection fails after 10 s of silence, so its stops are shorter than that. A PSM3 rank with
 *PSM3_RCVTHREAD=0* answers a connection only when it next calls the library, so any stop could use up
 the rest of those 10 s. It is not stopped, unless *stop_after*, *interval* or *hold_after* is set.
 
-If the poll finds a drop before the driver announces it, the first stop of a PSM2 rank waits for the
-driver, for 5 s at most. Until then PSM2 may take the link for Active, and a send that is harmless now
-could be fatal in a run period. With *stop_after* set, or no run period to come, it does not wait.
+If the daemon's poll finds that a link is down before the driver announces it, the daemon waits up to
+5 s for the driver before it first stops a PSM2 rank. Until then, PSM2 may take the link
+for Active, and a send does no harm. A stop could put that send off until a run period, where it could
+be fatal. The daemon does not wait if *stop_after* is set, or if no run period is to come.
 
 libfabric's psm2 provider gives a connection only 5 s, and does not abort at 70 s. A rank is known
 to use it if it has loaded Open MPI's ofi component or Intel MPI's psm2 provider. Any other PSM2
@@ -156,19 +161,22 @@ is in. A key that is absent or empty there has the value from *[quiesce]*.
 	Scale, InfiniBand, Ethernet (RoCE), virtual functions. An Ethernet port or a virtual
 	function that is not the fabric is needed only once a rank has used it.
 
-	A port of the other kinds is still needed after a reboot, until *psm-quiesce clear*. It is
-	known by its GUID, so an adapter that has been replaced starts afresh.
+	An Omni-Path, True Scale or InfiniBand port that has been Active is still needed after a
+	reboot, until *psm-quiesce clear*. It is known by its GUID, so an adapter that has been
+	replaced starts afresh.
 
 *units* = _LIST_ of _UNIT_=_DEVICE_
 	The present name of a renamed device, like *hfi1_0=opap129s0*. _UNIT_ is *hfi1_N* for
 	_/dev/hfi1_N_, or *qibN* for _/dev/ipathN_. The daemon finds a renamed device by
-	the names of its interrupts. Where it cannot, a rank waits for every such device of its driver,
-	and this key narrows that to the right one. At most 64 items. Default: empty.
+	the names of its interrupts. Where it cannot, it stops a rank for an outage on any
+	unidentified device of the same driver, until this key names the right one. At most 64 items.
+	Default: empty.
 
 *flap_limit* = _NUMBER_
 	A port with this many outages within *flap_window* is flagged as flapping, and fails
-	*psm-quiesce check*. Outages during a hold do not count. Bounces that only *link_downed*
-	saw count if they must have fallen within the window. From 1 to 100. Default: *3*.
+	*psm-quiesce check*. Outages during a hold do not count. Bounces that were seen only by the
+	port's counter *link_downed* count if they must have fallen within the window.
+	From 1 to 100. Default: *3*.
 
 *flap_window* = _SPAN_
 	The time within which those outages must fall. From 10ms to 30d. Default: *10min*.

@@ -11,7 +11,7 @@ psm-quiesced - stop PSM jobs while their InfiniBand or Omni-Path link is down
 # DESCRIPTION
 
 *psm-quiesced* lets a job outlive a link outage that would have killed it. When a port leaves Active,
-it stops the ranks on that port with SIGSTOP, and lets them run by turns so that their own timeouts
+it stops the ranks on that port with SIGSTOP, and lets them run at intervals so that their own timeouts
 still work. It keeps them stopped from just before their library would give up, and resumes them when
 the port is Active again. *psm-quiesce.conf*(5) gives the timing for each library. One daemon runs on
 each node, as root and in the foreground.
@@ -19,8 +19,9 @@ each node, as root and in the foreground.
 A _rank_ is a process that uses the fabric through PSM, PSM2, PSM3 or OPX. RANKS AND JOBS below says
 how they are found, and which are left alone.
 
-A rank is written to the ledger before it is stopped. The daemon resumes its ranks when it exits,
-and a new one first resumes those in the ledger. THE KEEPER below has the one exception.
+Before the daemon stops a rank, it lists it in a file called the _ledger_. The daemon resumes its
+ranks when it exits, and after a crash the next daemon first resumes those in the ledger. THE KEEPER
+below has the one exception.
 
 If someone else stops a rank too, the daemon leaves it to them to resume. In a few narrow races it
 cannot see their stop, and the rank then runs; _promises.md_ in the manual lists those.
@@ -43,13 +44,13 @@ That a library is loaded proves little, since Open MPI and libfabric load severa
 
 *OPX*
 	It maps OPX's shared memory, and has _/dev/hfi1_N_ or a uverbs file of the hfi2 driver open.
-	A process with _/dev/hfi1_N_ open also counts as OPX while it could be either, because OPX's
-	later stop saves a PSM2 job too. That is so when it has loaded libfabric or MPI and maps
-	neither library's memory, and when its mappings cannot be read.
+	A process with _/dev/hfi1_N_ open also counts as OPX while it could be using either OPX or PSM2,
+	because the timing for OPX saves a PSM2 job too. It could be using either if it has loaded
+	libfabric or MPI and maps neither library's memory, or if its mappings cannot be read.
 
 *PSM3*
-	It has a UD queue pair and maps PSM3's shared memory. Without that memory it counts if its
-	environment or its libraries show that the pair is PSM3's, and not that of UCX or ofi_rxd.
+	It has a UD queue pair and maps PSM3's shared memory. Without that memory, it counts as PSM3 if
+	its environment or its libraries show that the queue pair is PSM3's, and not UCX's or ofi_rxd's.
 
 *PSM_QUIESCE* and *FI_OPX_LINK_DOWN_WAIT_TIME_MAX_SEC* are read from the environment that the rank
 was started with. For a libfabric in the system's library directories, _/etc/libfabric.conf_ counts
@@ -61,9 +62,10 @@ library then ignores it too.
 A rank's job is read from its cgroup under Slurm, PBS, Torque, LSF and Flux. Under Slurm without
 cgroups, it is the job of the *slurmstepd* above the rank.
 
-Failing that, a rank inside the scheduler's own service, such as _pbs.service_, is believed when its
-environment names a job. This works for Grid Engine too. Such a claim is refused if another user's
-process on the node has that job already. A rank with no known job is protected all the same.
+Failing that, the job is read from the rank's environment, provided that the rank runs inside the
+scheduler's own service, such as _pbs.service_. This works for Grid Engine too. The environment is not
+believed if another user's process on the node has that job already. A rank with no known job is
+protected all the same.
 
 ## Processes that are left alone
 
@@ -129,7 +131,7 @@ inside it; a node that could have one needs *ProtectSystem=no* in a drop-in. The
 network only so that NIS and LDAP can answer for *exempt_users*.
 
 A daemon that freezes keeps its ranks stopped until the watchdog ends it, which takes at most 15 s.
-If it is stuck inside a driver and cannot be killed, systemd waits for it first, and the bound is
+If it is stuck inside a driver and cannot be killed, systemd waits for it first, and it takes at most
 34 s, or 42 s with systemd 239.
 
 # JOURNAL
@@ -294,8 +296,8 @@ Past a limit the daemon refuses, says so, and goes on working.
   those users get a tenth of the time of the thread that answers, and what one of them uses delays
   only that one.
 
-Of the jobs that have no rank left, the daemon remembers 256 whose account awaits an epilog, 256
-whose account has been logged, and 256 that a prolog has announced. Past that it forgets the oldest of
+Of the jobs that have no rank, the daemon remembers 256 whose epilog has not run yet, 256 whose
+account has been logged, and 256 that a prolog has announced. Past that it forgets the oldest of
 the same sort.
 
 # EXAMPLES
