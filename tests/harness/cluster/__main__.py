@@ -18,7 +18,7 @@ The nodes are n1 and n2 on the switch leaf1, and n3 on leaf2. All share /srv; lo
   fabric NODE down|up     drop or restore the link of hfi1_0:1
   network NODE down|up    cut or restore the node's path to the controller
   worker SECONDS          a rank with that much work: by alice sbatch -N3 --wrap 'srun worker 60'
-A worker never aborts on a dead link, as a real rank would. If clush is installed, it reaches the nodes.
+Unlike a real rank, a worker never aborts on a dead link. If clush is installed, it reaches the nodes.
 """
 ORDERS = SHARED / "hosts/orders"
 
