@@ -21,12 +21,14 @@ if has_scheduler; then
 	mkdir -p "$hooks"
 	for hook in slurm-prolog slurm-epilog pbs-prologue pbs-epilogue; do
 		[ ! -e "$hooks/$hook" ] || continue
+		made=yes
 		printf '#!/bin/sh\n# Left when psm-quiesce was removed, as a missing hook drains the node.\n' \
 			>"$hooks/.new"
 		chmod 755 "$hooks/.new"
 		mv "$hooks/.new" "$hooks/$hook"
 	done
-	echo "psm-quiesce: $hooks now has hooks that do nothing; delete it once no scheduler names them"
+	[ -z "${made-}" ] ||
+		echo "psm-quiesce: $hooks now has hooks that do nothing; delete it once no scheduler names them"
 else
 	rm -rf "$hooks"
 fi

@@ -62,8 +62,8 @@ static json_t *ask_or_exit(const struct arguments *a)
 	if (r == -ETIMEDOUT)
 		errx(EXIT_FAILURE,
 		     "the daemon did not answer within %u s; see \"systemctl status "
-		     "psm-quiesced\". "
-		     "To resume its ranks without it, run \"psm-quiesce resume-all\"",
+		     "psm-quiesced\". To resume its ranks without it, run \"psm-quiesce "
+		     "resume-all\"",
 		     a->command->limit_seconds);
 	if (r < 0)
 		errx(EXIT_FAILURE,

@@ -96,7 +96,8 @@ static int resume_by_settings(const struct settings *settings, struct toll *toll
 	int count = device_files_list(&files);
 	struct rules rules = { files, count, .settings = settings };
 
-	/* A file with no ports would be taken for one that PSM cannot use. Which they are is moot.
+	/*
+	 * A file with no ports would be taken for one that PSM cannot use. Which they are is moot.
 	 */
 	for (int i = 0; i < count; i++)
 		files[i].ports = PORTSET_OF(0);

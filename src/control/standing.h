@@ -21,6 +21,7 @@ enum standing {
 /* By the snapshot alone, which does not show a suspension. */
 enum standing standing_of(const struct snapshot *s, const struct core_rank *r);
 
-/* Sets state, cause, library, policy and next. Looks in /proc at a rank that we have not stopped.
+/*
+ * Sets state, cause, library, policy and next. Looks in /proc at a rank that we have not stopped.
  */
 void standing_describe(json_t *object, const struct snapshot *s, const struct core_rank *r);

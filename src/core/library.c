@@ -118,7 +118,8 @@ static void clock_goes_on(struct library_clock *k, const struct plan *p,
 {
 	uint64_t room_usec = p->safe_usec, end_usec;
 
-	/* If it has run at Active at all it may have seen that, and then the margin is well spent.
+	/*
+	 * If it has run at Active at all it may have seen that, and then the margin is well spent.
 	 */
 	if (k->up_usec && in->running_usec != USEC_NEVER)
 		room_usec = MAX(room_usec, usec_sub(p->limit_usec, GLANCE_USEC));
@@ -148,7 +149,8 @@ void library_clock_step(struct library_clock *k, const struct plan *p, const str
 		clock_goes_on(k, p, in, now_usec);
 	} else if (k->start_usec && !k->up_usec) {
 		k->up_usec = now_usec;
-		/* Stopped in mid-glance now, it would leave us unsure whether it had seen Active.
+		/*
+		 * Stopped in mid-glance now, it would leave us unsure whether it had seen Active.
 		 */
 		k->glance_usec = now_usec < k->glance_usec ? now_usec + ACTIVE_SPELL_USEC : 0;
 	}

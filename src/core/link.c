@@ -8,7 +8,8 @@
 #define AWAITED_ERROR_USEC (5 * USEC_PER_SEC)
 /* How long after the state was read the second event of a bounce may still arrive. */
 #define PAIR_USEC (2 * USEC_PER_SEC)
-/* A port that was read this recently is taken to have stayed Active until it was found not to be.
+/*
+ * A port that was read this recently is taken to have stayed Active until it was found not to be.
  */
 #define RECENT_USEC USEC_PER_SEC
 

@@ -221,7 +221,8 @@ static enum sigstop_outcome watch_held(struct sigstop *g, const struct rank_ops 
 	if (sight.as == SEEN_STOPPED && before != SIGSTOP_STOPPED)
 		sight.in_handler =
 			has_entered_term_handler(g, sight.blocked, sight.caught) && !kept;
-	/* The stop outlasts a debugger's visit, where a SIGCONT would kill the rank as that ended.
+	/*
+	 * The stop outlasts a debugger's visit, where a SIGCONT would kill the rank as that ended.
 	 */
 	if (waking || sight.in_handler || sight.as == SEEN_GONE || sight.as == SEEN_RUNNING ||
 	    sight.as == SEEN_STOPPED_TWICE || (sight.as == SEEN_TRACED && !kept))

@@ -64,8 +64,7 @@ struct transition {
 		TRANSITION_PORT,
 		TRANSITION_RANKS,
 		TRANSITION_JOB,
-		TRANSITION_CONFIRMED, /* stops have been confirmed, so no more forks are in flight
-				       */
+		TRANSITION_CONFIRMED, /* stops are confirmed, so no fork is in flight */
 		TRANSITION_TROUBLE,   /* this and the next are from the thread around the core */
 		TRANSITION_HEARTBEAT,
 	} kind;

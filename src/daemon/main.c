@@ -88,8 +88,7 @@ static int open_ledger(struct daemon *d)
 		log_warning("The ledger was from another boot, and has been emptied");
 	else if (d->ledger.file->in_doubt)
 		log_warning("The ledger is damaged, lost or from a later release, so every rank "
-			    "that is "
-			    "found stopped will be resumed");
+			    "that is found stopped will be resumed");
 	return r;
 }
 

@@ -101,11 +101,10 @@ static json_t *map_files(const struct port_table *t, const struct listing *all, 
 		if (!find_ports(t, all, f, true) && !find_ports(t, all, f, false) &&
 		    (f->kind == FILE_HFI1 || f->kind == FILE_QIB))
 			json_array_append_new(
-				unmatched,
-				json_sprintf("%s matches no RDMA device, so no outage will stop "
-					     "its ranks; if "
-					     "the device was renamed, set [ports] units = %s=NAME",
-					     f->path, f->unit));
+				unmatched, json_sprintf("%s matches no RDMA device, so no outage "
+							"will stop its ranks; if the device was "
+							"renamed, set [ports] units = %s=NAME",
+							f->path, f->unit));
 	return unmatched;
 }
 

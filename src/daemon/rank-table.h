@@ -1,4 +1,5 @@
-/* Gives the ranks that discovery reports their slots, and passes them to the signaller in batches.
+/*
+ * Gives the ranks that discovery reports their slots, and passes them to the signaller in batches.
  */
 #pragma once
 

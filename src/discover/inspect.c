@@ -135,7 +135,8 @@ static int judge_library(struct look *l)
 	l->notes.may_change = true;
 	if (!open->ports)
 		return judge_psm3(l);
-	/* hfi2 gives its contexts through uverbs. libfabric opens every device, but maps its own.
+	/*
+	 * hfi2 gives its contexts through uverbs. libfabric opens every device, but maps its own.
 	 */
 	if (memory->marks.opx_memory) {
 		set_library(l, LIBRARY_OPX, (open->ports & memory->mapped_ports) ?: open->ports,

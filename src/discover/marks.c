@@ -90,7 +90,8 @@ void marks_add_environment(struct marks *m, const struct environment *env,
 	const char *limit = libfabric_get(env, conf, OPX_LIMIT);
 	const char *devices = environment_get(env, "PSM3_DEVICES");
 	const char *thread = environment_get(env, "PSM3_RCVTHREAD");
-	/* Octal and hexadecimal count, what follows the number does not, and it is cut to an int.
+	/*
+	 * Octal and hexadecimal count, what follows the number does not, and it is cut to an int.
 	 */
 	int seconds = limit ? (int)strtol(limit, NULL, 0) : 0;
 

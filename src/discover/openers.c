@@ -115,8 +115,7 @@ void openers_watch(struct openers *o, const struct device_file *files, int count
 					  path);
 		} else if (!o->told_of_inotify) {
 			log_info("No fanotify file handles here; each open of %s prompts a search "
-				 "of "
-				 "/proc",
+				 "of /proc",
 				 path);
 			o->told_of_inotify = true;
 		}

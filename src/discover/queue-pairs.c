@@ -133,7 +133,8 @@ static struct nl_msg *request_for(int command)
 	return nlmsg_alloc_simple(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command), NLM_F_DUMP);
 }
 
-/* Takes over the request. Each has its own socket, so that one which fails leaves nothing behind.
+/*
+ * Takes over the request. Each has its own socket, so that one which fails leaves nothing behind.
  */
 static void dump(struct nl_msg *request, nl_recvmsg_msg_cb_t on_message, struct listing *l)
 {
@@ -177,7 +178,8 @@ static void list_pairs(struct listing *l)
 	for (size_t i = 0; i < l->device_count; i++)
 		for (uint32_t port = 1; port <= l->devices[i].ports; port++) {
 			dump_port(l->devices[i].index, port, l);
-			/* A pair that is destroyed between two pages makes the kernel skip another.
+			/*
+			 * A pair that is destroyed between two pages makes the kernel skip another.
 			 */
 			if (l->pages > 1)
 				dump_port(l->devices[i].index, port, l);

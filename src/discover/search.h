@@ -1,4 +1,5 @@
-/* Searches of /proc. Each process is its own piece of work, so one that is stuck delays no other.
+/*
+ * Searches of /proc. Each process is its own piece of work, so one that is stuck delays no other.
  */
 #pragma once
 

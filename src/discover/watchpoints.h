@@ -16,7 +16,8 @@ struct watchpoints {
 	unsigned count;
 };
 
-/* Given a line of /proc/PID/maps: the address of the port's status, if this may be that page; or 0.
+/*
+ * Given a line of /proc/PID/maps: the address of the port's status, if this may be that page; or 0.
  */
 uint64_t watchpoints_address(const char *line);
 

@@ -1,4 +1,5 @@
-/* Reads the ports' link_downed, GUID and rate on a worker, since the driver may ask its firmware.
+/*
+ * Reads the ports' link_downed, GUID and rate on a worker, since the driver may ask its firmware.
  */
 #pragma once
 

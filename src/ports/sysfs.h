@@ -23,7 +23,8 @@ struct sysfs_port {
 	bool is_virtual;  /* an SR-IOV virtual function of an adapter in this node */
 };
 
-/* Lists every port, sorted by name, in a new array. Asks no adapter. Returns the count or -errno.
+/*
+ * Lists every port, sorted by name, in a new array. Asks no adapter. Returns the count or -errno.
  */
 int sysfs_list_ports(struct sysfs_port **out);
 

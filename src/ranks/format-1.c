@@ -5,7 +5,8 @@
 #include "common/clock.h"
 #include "common/util.h"
 
-/* It knew no libraries, so its stopped ranks are taken for PSM2's until they have been looked at.
+/*
+ * It knew no libraries, so its stopped ranks are taken for PSM2's until they have been looked at.
  */
 #define SAFE_USEC (60 * USEC_PER_SEC)
 #define KEEP_USEC (15 * USEC_PER_MIN)

@@ -1,4 +1,5 @@
-/* The jobs in one outage: when each joined it, for how long it was stopped, and whether it exited.
+/*
+ * The jobs in one outage: when each joined it, for how long it was stopped, and whether it exited.
  */
 #pragma once
 

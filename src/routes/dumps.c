@@ -75,7 +75,8 @@ static bool has_suffix(const char *name, const char *suffix)
 	return scan_ends(&(struct scan){ name, name + strlen(name) }, suffix);
 }
 
-/* The role's file in the directory, or NULL. Passing over another tool's is noted, given remarks.
+/*
+ * The role's file in the directory, or NULL. Passing over another tool's is noted, given remarks.
  */
 static char *find(const char *directory, enum role role, struct remarks *remarks)
 {

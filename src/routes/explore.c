@@ -96,8 +96,7 @@ static void lose(const struct explorer *e, const struct visit *v, const char *tr
 	if (e->remarks && v->chooser)
 		remarks_add(e->remarks, REMARK_DAMAGE, NULL,
 			    "adaptive routing can lose packets: by group %u of \"%s\", those for "
-			    "LID %u "
-			    "reach \"%s\", which %s",
+			    "LID %u reach \"%s\", which %s",
 			    v->group, v->chooser->name, e->packet.lid,
 			    e->fabric->switches[v->sw]->name, trouble);
 }

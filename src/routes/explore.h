@@ -1,4 +1,5 @@
-/* Adds to a graph the dependencies of every way that a packet may take, adaptive choices included.
+/*
+ * Adds to a graph the dependencies of every way that a packet may take, adaptive choices included.
  */
 #pragma once
 

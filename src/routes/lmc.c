@@ -64,7 +64,8 @@ static void apply(struct fabric *f, const struct unicast *u, const bool *taken, 
 	for (size_t i = 0; i < f->endpoint_count; i++) {
 		const struct endpoint *e = &f->endpoints[i];
 		struct port *port = endpoint_port(e);
-		/* A switch or an aggregation node has more than one LID only if the tables show it.
+		/*
+		 * A switch or an aggregation node has more than one LID only if the tables show it.
 		 */
 		bool several = i < f->host_port_count ||
 			       (lmc && has_room(taken, port->lid, lmc) && shows_lmc(u, e, lmc));

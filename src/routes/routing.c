@@ -13,7 +13,8 @@ bool routing_treats_alike(const struct routing *r, uint32_t sw, unsigned in, uns
 	return true;
 }
 
-/* Merges the endpoint into one of the sources from `first` on, if every path has SL 0 and it can.
+/*
+ * Merges the endpoint into one of the sources from `first` on, if every path has SL 0 and it can.
  */
 static void add_source(struct traffic *t, const struct routing *r, uint32_t endpoint, uint32_t sw,
 		       unsigned in, size_t first)

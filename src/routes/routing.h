@@ -36,7 +36,8 @@ struct traffic {
 	struct source *sources;
 	size_t source_count;
 	uint32_t *source_of; /* by endpoint */
-	/* In the order of LIDs, so that one after another reads the same cache line of each table.
+	/*
+	 * In the order of LIDs, so that one after another reads the same cache line of each table.
 	 */
 	struct destination *destinations;
 	size_t destination_count;

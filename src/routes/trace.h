@@ -40,7 +40,8 @@ void trace_unicast(const struct routing *r, const struct traffic *traffic, struc
 		   struct tally *tally);
 void tally_free(struct tally *tally);
 
-/* Sends from each member of each group, on SL 0. Returns the number of groups; remarks may be NULL.
+/*
+ * Sends from each member of each group, on SL 0. Returns the number of groups; remarks may be NULL.
  */
 unsigned trace_multicast(const struct routing *r, struct graph *g, struct remarks *remarks);
 

@@ -95,7 +95,8 @@ static size_t heap_size(void)
 
 void memlock_trim(void)
 {
-	/* The kernel refuses to discard locked pages, and most free ones are not at the heap's end.
+	/*
+	 * The kernel refuses to discard locked pages, and most free ones are not at the heap's end.
 	 */
 	if (locked)
 		munlock(heap_start, heap_size());

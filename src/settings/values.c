@@ -1,4 +1,5 @@
-/* Each kind of value. An item that could never match is refused, as nothing would report it later.
+/*
+ * Each kind of value. An item that could never match is refused, as nothing would report it later.
  */
 #include <inttypes.h>
 #include <string.h>

@@ -154,7 +154,8 @@ static int raise_steps(const json_t *part, json_t *limits, long long due_minutes
 
 		if (r == 0 && minutes > json_count(limits, step))
 			r = command_run(WORDS("scontrol", "update", id, limit), NULL);
-		/* A refusal, as for a step that has just ended, must not cost the job its credit.
+		/*
+		 * A refusal, as for a step that has just ended, must not cost the job its credit.
 		 */
 		if (r == -EREMOTEIO) {
 			log_warning("Cannot set %s for %s: %s", limit, id, command_failure());

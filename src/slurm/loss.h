@@ -1,4 +1,5 @@
-/* The time that one job has lost on this node, from the daemon's intervals. Makes no system call.
+/*
+ * The time that one job has lost on this node, from the daemon's intervals. Makes no system call.
  */
 #pragma once
 

@@ -392,7 +392,8 @@ static int end(struct work *w)
 	if (r < 0)
 		return r;
 	released = release(w);
-	/* A job that started on a node that is still held would be stopped, so that stays reserved.
+	/*
+	 * A job that started on a node that is still held would be stopped, so that stays reserved.
 	 */
 	if (released < 0)
 		return command_fail(released,

@@ -141,7 +141,8 @@ static void relay(FILE *out, char *text, json_t *set)
 		char escaped[1024], *end = read_label(line, set, &task);
 		bool is_labelled = end != NULL;
 
-		/* Of a node that is well, and of srun's usual remarks, nothing is worth passing on.
+		/*
+		 * Of a node that is well, and of srun's usual remarks, nothing is worth passing on.
 		 */
 		if (is_labelled ? strncmp(end, ": OK", strlen(": OK")) == 0
 				: !strstr(line, "error") || strstr(line, "Exited with exit code"))

@@ -227,7 +227,8 @@ static void job_review(struct job *j)
 	json_array_foreach(json_object_get(j->entry, "intervals"), i, interval)
 		until = MAX(until, json_seconds(interval, "end"));
 	follow_outage(j->watch, &loss);
-	/* The daemon converts its times for each line, so they differ a little from line to line.
+	/*
+	 * The daemon converts its times for each line, so they differ a little from line to line.
 	 */
 	if (loss.lasting == j->seen_lasting && until < j->seen_until + 0.1)
 		return;

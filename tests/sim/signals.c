@@ -162,7 +162,8 @@ void signals_end_turn(bool crashed)
 		/* And a rank that runs though the ledger holds it passes for woken by someone. */
 		if (crashed && is_held(p) && !p->ours)
 			p->woken_by_crash = true;
-		/* A wake_grace is recorded just before its SIGCONT, and outlasts a crash between.
+		/*
+		 * A wake_grace is recorded just before its SIGCONT, and outlasts a crash between.
 		 */
 		if (crashed && (p->look.pending & PROC_SIGNAL_BIT(SIGUSR1)))
 			p->meddled_usec = sim.now_usec;

@@ -1,4 +1,5 @@
-/* The story of one seed. Each seed draws its own mix of events, so that some are calm in each way.
+/*
+ * The story of one seed. Each seed draws its own mix of events, so that some are calm in each way.
  */
 #include <string.h>
 

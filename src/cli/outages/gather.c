@@ -159,7 +159,8 @@ static void take_words(struct gather *g, char *text)
 	}
 }
 
-/* clush -b and dshbak put the nodes' names between two rules. Returns whether it was one of those.
+/*
+ * clush -b and dshbak put the nodes' names between two rules. Returns whether it was one of those.
  */
 static bool take_heading(struct gather *g, const char *text)
 {

@@ -261,8 +261,7 @@ static void print_lengths(const json_t *summary)
 	}
 	if (json_count(summary, "end_unseen"))
 		say("For %lld of them the record has no end, so the length is the time until the "
-		    "link "
-		    "was last seen down.",
+		    "link was last seen down.",
 		    json_count(summary, "end_unseen"));
 }
 
@@ -283,9 +282,8 @@ static void print_observed(const json_t *jobs)
 		    "have covered. So far the record gives no reason to set mode = enforce.");
 	if (json_count(jobs, "exited_observed"))
 		say("%lld other job%s exited that enforcing may not have saved: the exit came "
-		    "before "
-		    "the library would give up, the library was not PSM2 or OPX, or the outage may "
-		    "have been too long.",
+		    "before the library would give up, the library was not PSM2 or OPX, or the "
+		    "outage may have been too long.",
 		    COUNTED(jobs, "exited_observed"));
 	say("Enforcing would have stopped jobs for %.1f node-hours, all while they had a link "
 	    "down.",
@@ -362,8 +360,7 @@ void words_print_report(const json_t *summary)
 		say("No outages.");
 	if (json_count(summary, "planned"))
 		say("This leaves out %lld record%s of planned work: holds, drills, and outages "
-		    "that "
-		    "began during a hold.",
+		    "that began during a hold.",
 		    COUNTED(summary, "planned"));
 	if (json_array_size(json_object_get(summary, "ports")))
 		print_cables(json_object_get(summary, "ports"));

@@ -257,7 +257,8 @@ static inline int parse_line(void *state, struct scan s)
 	abort();
 }
 
-/* A switch that is not listed routes statically, but only a closing comment shows the list whole.
+/*
+ * A switch that is not listed routes statically, but only a closing comment shows the list whole.
  */
 static int check_whole(const struct parser *p, bool has_other_tables)
 {

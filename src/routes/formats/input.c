@@ -82,8 +82,7 @@ int input_fail(struct input *in, const char *format, ...)
 		in->cut = true;
 		input_remark(in, in->flaw,
 			     "the file is cut short in mid-line, with no newline; it may have been "
-			     "read during a "
-			     "rewrite");
+			     "read during a rewrite");
 		return -EINVAL;
 	}
 	va_start(args, format);

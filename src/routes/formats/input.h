@@ -43,7 +43,8 @@ struct input {
 void input_begin(struct input *in);
 void input_end(struct input *in);
 
-/* Reads on until a whole line is at in->next. Returns 1 and its end, 0 after the last, or -errno.
+/*
+ * Reads on until a whole line is at in->next. Returns 1 and its end, 0 after the last, or -errno.
  */
 int input_refill(struct input *in, const char **end);
 

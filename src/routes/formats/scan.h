@@ -80,7 +80,8 @@ static inline bool scan_word(struct scan *s)
 	return p > s->at && scan_skip(s, p - s->at);
 }
 
-/* Up to 16 digits, which cannot overflow, and then no letter or point that would go on with them.
+/*
+ * Up to 16 digits, which cannot overflow, and then no letter or point that would go on with them.
  */
 static inline bool scan_number(struct scan *s, unsigned base, uint64_t *value)
 {

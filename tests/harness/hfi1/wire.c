@@ -25,7 +25,8 @@
 
 #include "adapter.h"
 
-/* Stores cannot be watched, so a free send block holds this. A packet is whole when none is left.
+/*
+ * Stores cannot be watched, so a free send block holds this. A packet is whole when none is left.
  */
 #define UNWRITTEN 0xf1e2d3c4b5a69788
 
