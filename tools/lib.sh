@@ -123,11 +123,10 @@ need_opx() {
 
 # need_test_tools: what the integration tests run.
 need_test_tools() {
-	need "${SANDBOX_PACKAGES[@]}" python3-pytest strace gdb fish bindfs systemd prometheus \
-		prometheus-node-exporter iproute2 \
+	need "${SANDBOX_PACKAGES[@]}" python3-pytest strace gdb fish bindfs systemd iproute2 \
 		bash-completion clustershell pdsh
 	need_emulator
-	need_idle "${SLURM_PACKAGES[@]}"
+	need_idle "${SLURM_PACKAGES[@]}" prometheus prometheus-node-exporter
 }
 
 # need_linters: what tools/lint runs, and the headers that it reads.

@@ -33,7 +33,7 @@ static bool has_outage(const struct daemon *d, const struct snapshot *s)
 		if (port->state == PORT_ACTIVE ||
 		    !(port->active_usec || health[slot].used || cut_off))
 			continue;
-		for (enum library library = 0; library < LIBRARY_COUNT; library++)
+		for (int library = 0; library < LIBRARY_COUNT; library++)
 			if (s->usec - port->changed_usec <
 			    timing->spans[library].release_after_usec)
 				return true;
