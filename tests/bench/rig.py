@@ -48,6 +48,7 @@ class Rig:
         node.configure(f"[ports]\npoll_interval = {case.poll}", interval="1h")
         for _ in range(case.bystanders):
             os.posix_spawn("/bin/sleep", ["sleep", "infinity"], os.environ)
+        node.show_cpu_controller(enabled=case.real_time)
         self.start_daemon()
         cores = os.sched_getaffinity(0)
         spinners = len(cores) if case.cores == "busy" else 0
@@ -65,10 +66,8 @@ class Rig:
 
     def start_daemon(self) -> None:
         self.node.start(under=[BIN / "old-kernel"] * self.case.old_kernel, env=self.env)
-        if not self.case.real_time:  # what the daemon falls back on
-            signaller = self.node.daemon.thread("signaller").pid
-            os.sched_setscheduler(signaller, os.SCHED_OTHER, os.sched_param(0))
-            os.setpriority(os.PRIO_PROCESS, signaller, -20)
+        policy = os.sched_getscheduler(self.node.daemon.thread("signaller").pid)
+        assert (policy == os.SCHED_FIFO) == self.case.real_time
 
     def known(self) -> int:
         time.sleep(0.05)

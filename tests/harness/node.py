@@ -241,6 +241,13 @@ class Node:
             subprocess.run(["mount", "--bind", SCRATCH / "boot_id", BOOT_ID], check=True)
             self.mounts.append(BOOT_ID)
 
+    def show_cpu_controller(self, enabled: bool) -> None:
+        """Covers the cgroups with a stand-in, by which the daemon decides on real-time priority."""
+        subprocess.run(["mount", "-t", "tmpfs", "stand-in", CGROUPS], check=True)
+        self.mounts.append(CGROUPS)
+        (CGROUPS / "cgroup.controllers").write_text("cpuset cpu io memory\n")
+        (CGROUPS / "cgroup.subtree_control").write_text(f"cpuset{' cpu' * enabled} memory\n")
+
     def logged(self, text: str) -> None:
         """Waits for the daemon to log this."""
         until(lambda: text in self.daemon.output(), f"'{text}' in the log")

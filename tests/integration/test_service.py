@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from fabric import Device
-from node import (CGROUPS, CONFIG, DAEMON, OLD_KERNEL, PATIENCE, RUN, SCRATCH, Node, Process,
+from node import (CONFIG, DAEMON, OLD_KERNEL, PATIENCE, RUN, SCRATCH, Node, Process,
                   await_resume, await_stop, until)
 
 
@@ -81,22 +81,18 @@ def test_promise_7_only_the_signaller_is_real_time(node: Node) -> None:
     if node.wait(node.spawn("chrt", "--fifo", "10", "true")) != 0:
         pytest.skip("this machine refuses real-time priority")
     # Where the daemon asks at all is the next test's concern.
-    subprocess.run(["mount", "-t", "tmpfs", "stand-in", CGROUPS], check=True)
-    node.mounts.append(CGROUPS)
+    node.show_cpu_controller(enabled=True)
     daemon = node.start()
     fifo = [t for t in daemon.threads() if os.sched_getscheduler(t.pid) == os.SCHED_FIFO]
     assert [thread.status("Name") for thread in fifo] == ["signaller"]
 
 
-@pytest.mark.parametrize("enabled", ["cpuset memory", "cpuset cpu memory"])
-def test_real_time_never_blocks_the_cpu_controller(node: Node, enabled: str) -> None:
+@pytest.mark.parametrize("enabled", [False, True])
+def test_real_time_never_blocks_the_cpu_controller(node: Node, enabled: bool) -> None:
     granted = node.wait(node.spawn("chrt", "--fifo", "10", "true")) == 0
-    subprocess.run(["mount", "-t", "tmpfs", "stand-in", CGROUPS], check=True)
-    node.mounts.append(CGROUPS)
-    (CGROUPS / "cgroup.controllers").write_text("cpuset cpu io memory\n")
-    (CGROUPS / "cgroup.subtree_control").write_text(f"{enabled}\n")
+    node.show_cpu_controller(enabled)
     thread = node.start().thread("signaller").pid
-    if granted and " cpu " in enabled:
+    if granted and enabled:
         assert os.sched_getscheduler(thread) == os.SCHED_FIFO
     else:
         assert os.sched_getscheduler(thread) == os.SCHED_OTHER
