@@ -224,6 +224,21 @@ static void update_ports(struct port_table *t, struct candidate *all, int count)
 	t->unwatched = unwatched;
 }
 
+/* A device that is being removed or renamed is read only in part, and is still what it was. */
+static void complete_port(const struct port_table *t, struct sysfs_port *port)
+{
+	for (unsigned slot = 0; slot < PORTS_MAX; slot++) {
+		const struct sysfs_port *known = &t->ports[slot].sysfs;
+
+		if (known->inode != port->inode)
+			continue;
+		port->is_ethernet |= known->is_ethernet;
+		port->is_virtual |= known->is_virtual;
+		if (port->driver == DRIVER_OTHER)
+			port->driver = known->driver;
+	}
+}
+
 static int rescan(struct port_table *t)
 {
 	AUTO_FREE struct sysfs_port *ports = NULL;
@@ -235,8 +250,10 @@ static int rescan(struct port_table *t)
 	all = calloc(count + 1, sizeof(*all));
 	if (!all)
 		return -ENOMEM;
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count; i++) {
+		complete_port(t, &ports[i]);
 		all[i] = (struct candidate){ &ports[i], .slot = -1 };
+	}
 	update_ports(t, all, count);
 	r = t->hooks.listed(t->hooks.data, ports, count);
 	devices_update(t, t->used);

@@ -249,3 +249,17 @@ def test_virtual_functions_give_way_to_ports_that_can_carry_jobs(node: Node) -> 
     functions[69].set_state("active")
     node.settle()
     assert "bnxt_re69:1" in node.ports() and "more than the limit" not in node.daemon.output()
+
+
+@pytest.mark.parametrize("mark", ["ports/1/link_layer", "device/physfn"])
+def test_a_half_removed_port_is_still_one_that_no_job_needs(node: Node, hfi: Device, mark: str) -> None:
+    spare = node.fabric.add("mlx5_0", node="", driver="mlx5_core")
+    (spare.make_ethernet if "link" in mark else spare.make_virtual)()
+    node.start()
+    (spare.path / mark).unlink()
+    node.fabric.add("hfi1_1", node="/dev/hfi1_1")
+    node.logged("hfi1_1:1 is watched")
+    spare.begin_removal()
+    spare.end_removal()
+    node.logged("is gone")
+    assert node.ask("check")["healthy"]
