@@ -176,7 +176,7 @@ int fabric_add_cable(struct fabric *f, struct input *in, const struct cable_end 
 		port->peer = nodes[!i];
 		port->peer_port = ends[!i].port;
 		port->down |= down;
-		port->listed |= i == 0;
+		port->listings += i == 0;
 	}
 	return 0;
 }
@@ -199,9 +199,9 @@ static void index_ports(struct fabric *f, struct node *node)
 	for (unsigned p = 0; p <= node->ports; p++) {
 		struct port *port = &node->port[p];
 
-		if (port->peer && port->peer->port[port->peer_port].listed) {
-			f->listed_twice |= port->listed;
-			f->listed_once |= !port->listed;
+		if (port->peer && port->peer->port[port->peer_port].listings) {
+			f->listed_twice |= port->listings > 0;
+			f->listed_once |= !port->listings;
 		}
 		if (port->down)
 			port->peer = NULL;
@@ -221,10 +221,11 @@ static void index_ports(struct fabric *f, struct node *node)
 /* Any host can take the name, so that decides only where the topology has no device IDs. */
 static bool is_aggregation_node(const struct node *node)
 {
-	if (node->ports != 1 || !node->port[1].peer || node->port[1].peer->kind != NODE_SWITCH)
-		return false;
+	for (unsigned p = 1; p <= node->ports; p++)
+		if (node->port[p].peer && node->port[p].peer->kind != NODE_SWITCH)
+			return false;
 	return node->device ? node->device == AGGREGATION_DEVICE
-			    : !strcmp(node->name, AGGREGATION_NAME);
+			    : node->ports == 1 && !strcmp(node->name, AGGREGATION_NAME);
 }
 
 /* Returns whether it has a cable. */

@@ -22,7 +22,7 @@ struct port {
 	uint8_t lmc;
 	bool addressed; /* the topology gave the LID */
 	bool down;
-	bool listed; /* the topology has a line that starts from this port */
+	uint16_t listings; /* the topology's lines that start from it; for port 0, its sections */
 };
 
 struct node {

@@ -65,7 +65,10 @@ static int parse_node(struct topology_parser *t, struct scan s)
 			t->switch_guid == end.node_guid ? t->switch_port_guid : end.node_guid;
 	}
 	t->node = fabric_add_node(t->fabric, t->in, &end);
-	return t->node ? 0 : -EINVAL;
+	if (!t->node)
+		return -EINVAL;
+	t->node->port[0].listings++;
+	return 0;
 }
 
 static int parse_cable(struct topology_parser *t, struct scan s)
@@ -150,8 +153,9 @@ bool netdiscover_ports_claims(struct scan s)
 {
 	uint64_t lid;
 
+	/* Without the blank it is the name of a machine, as in the prompt "SW1 #". */
 	return (scan_text(&s, "SW") || scan_text(&s, "CA") || scan_text(&s, "RT")) &&
-	       scan_decimal(&s, &lid);
+	       is_blank(s.at[-1]) && scan_decimal(&s, &lid);
 }
 
 int netdiscover_ports_line(struct topology_parser *t, struct scan s)

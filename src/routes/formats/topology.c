@@ -16,7 +16,7 @@ static int parse_line(void *state, struct scan s)
 	struct topology_parser *t = state;
 	int (*parse)(struct topology_parser *, struct scan);
 
-	if (scan_starts(&s, "{"))
+	if (scan_starts(&s, "{") && (scan_starts(&s, "{ ") || scan_find(&s, "Ports:")))
 		parse = subnet_list_line;
 	else if (netdiscover_claims(t, s))
 		parse = netdiscover_line;
@@ -46,7 +46,7 @@ static int check_sections(const struct fabric *f, struct input *in)
 		bool complete = node->name;
 
 		for (unsigned p = 1; p <= node->ports; p++)
-			complete &= !node->port[p].peer || node->port[p].listed;
+			complete &= !node->port[p].peer || node->port[p].listings;
 		if (!complete) {
 			in->number = node->line;
 			input_remark(in, REMARK_ERROR,
@@ -54,6 +54,31 @@ static int check_sections(const struct fabric *f, struct input *in)
 				     " is missing or incomplete; was the file cut short?",
 				     node->guid);
 			return -EINVAL;
+		}
+	}
+	return 0;
+}
+
+/*
+ * Two captures in one file would add up to a fabric that has every cable of either. A node may
+ * come twice, as ibnetdiscover -g repeats those of a chassis, but then so must all its cables.
+ */
+static int check_repeats(const struct fabric *f, struct input *in)
+{
+	for (size_t i = 0; i < f->node_count; i++) {
+		const struct node *node = f->nodes[i];
+		unsigned times = 0;
+
+		for (unsigned p = 0; p <= node->ports; p++) {
+			if (!node->port[p].listings)
+				continue;
+			if (times && times != node->port[p].listings)
+				return remarks_error(
+					in->remarks, in->name,
+					"\"%s\" is listed more than once, with different cables; "
+					"if the file holds several captures, keep only the last",
+					node->name);
+			times = node->port[p].listings;
 		}
 	}
 	return 0;
@@ -74,6 +99,8 @@ int topology_read(struct fabric *f, struct input *in)
 	f->states_lmc = t.parse == netdiscover_line;
 	f->lacks_node_guids = t.parse == netdiscover_ports_line;
 	if (t.parse == netdiscover_line && check_sections(f, in) < 0)
+		return -EINVAL;
+	if (check_repeats(f, in) < 0)
 		return -EINVAL;
 	fabric_finish(f);
 	if (f->endpoint_count > LID_MAX)
