@@ -194,7 +194,26 @@ static int fail_missing(struct check *c, const char *directory, enum role role)
 			     check_roles[role].flag);
 }
 
-/* ibdiagnet2 writes NAME.far beside NAME.fdbs, whose routes are then only some of those in use. */
+/* NAME.far or the older NAME.ar, if the file is one that ibdiagnet2 writes beside them. */
+static char *find_adaptive_beside(const char *file)
+{
+	if (!has_suffix(file, ".fdbs") && !has_suffix(file, ".lst") &&
+	    !has_suffix(file, ".ibnetdiscover"))
+		return NULL;
+	for (const char *const *name = usual_names[ROLE_ADAPTIVE]; *name; name++) {
+		char *path;
+
+		if (asprintf(&path, "%.*s%s", (int)(strrchr(file, '.') - file), file,
+			     strrchr(*name, '.')) < 0)
+			out_of_memory();
+		if (access(path, F_OK) == 0 || errno != ENOENT)
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
+/* Where there is such a file, the static routes are only some of those in use. */
 static char *find_adaptive(const struct dump_request *request, const char *directory,
 			   const char *unicast)
 {
@@ -202,14 +221,11 @@ static char *find_adaptive(const struct dump_request *request, const char *direc
 
 	if (has_suffix(unicast, ".far"))
 		return NULL;
-	if (has_suffix(unicast, ".fdbs")) {
-		if (asprintf(&path, "%.*s.far", (int)(strlen(unicast) - strlen(".fdbs")), unicast) <
-		    0)
-			out_of_memory();
-		if (access(path, F_OK) == 0 || errno != ENOENT)
-			return path;
-		free(path);
-	}
+	path = find_adaptive_beside(unicast);
+	if (!path && request->paths[ROLE_TOPOLOGY])
+		path = find_adaptive_beside(request->paths[ROLE_TOPOLOGY]);
+	if (path)
+		return path;
 	return request->directory || !request->paths[ROLE_UNICAST]
 		       ? find(directory, ROLE_ADAPTIVE, NULL)
 		       : NULL;

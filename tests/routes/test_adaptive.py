@@ -53,9 +53,12 @@ class AdaptiveRouting(Case):
         (self.dir / "ibdiagnet2.fdbs").write_bytes(model.render(model.fdbs, adaptive_ring()))
         for args in ".", "", "-s ibdiagnet2.lst -f ibdiagnet2.fdbs":
             self.assertEqual(self.verdict(*args.split()), "loop")
+        tables = self.files(f=model.render(model.dump_fts, adaptive_ring()))
+        self.assertEqual(self.verdict("-s", "ibdiagnet2.lst", *tables), "loop")
         (self.dir / "ibdiagnet2.far").unlink()
         (self.dir / "ibdiagnet2.ar").write_bytes(b"dump_ar: Switch 0x0002c90200400000\n")
-        self.refused("ibdiagnet2.ar:1: not a line of an adaptive routing table", ".")
+        for args in ".", "-f ibdiagnet2.fdbs":
+            self.refused("ibdiagnet2.ar:1: not a line of an adaptive routing table", *args.split())
 
     def test_a_fat_tree_that_may_take_any_way_up_is_clean(self) -> None:
         tree = FatTree(6)
@@ -120,12 +123,13 @@ class AdaptiveRouting(Case):
 
 class Ibdiagnet2(Case):
     def test_an_aggregation_node_is_an_endpoint_only_with_all_paths(self) -> None:
-        for form, device, name, hosts in [
-            (model.subnet_list, 0xCF09, "renamed", 4),
-            (model.subnet_list, 0xCF090000, "renamed", 4),
-            (model.netdiscover, 0xCF09, "renamed", 4),
-            (model.netdiscover_ports, 0xCF09, AGGREGATION, 4),
-            (model.netdiscover, 0x101B, AGGREGATION, 5),
+        for form, device, name, ports, hosts in [
+            (model.subnet_list, 0xCF09, "renamed", 1, 4),
+            (model.subnet_list, 0xCF090000, "renamed", 1, 4),
+            (model.netdiscover, 0xCF09, "renamed", 1, 4),
+            (model.netdiscover, 0xCF09, AGGREGATION, 2, 4),
+            (model.netdiscover_ports, 0xCF09, AGGREGATION, 1, 4),
+            (model.netdiscover, 0x101B, AGGREGATION, 1, 5),
         ]:
             with self.subTest(form=form.__name__, device=device):
                 fabric = ring(5)
@@ -133,7 +137,7 @@ class Ibdiagnet2(Case):
                     switch.table.update({(i + 1) % 5 + 1: 1, (i + 2) % 5 + 1: 1})
                     switch.table.update({(i + 3) % 5 + 1: 2, (i + 4) % 5 + 1: 2})
                 node = fabric.nodes[-1]
-                node.device, node.name, node.ports = device, name, 1
+                node.device, node.name, node.ports = device, name, ports
                 args = self.dumps(fabric, s=form)
                 report = self.report(*args)
                 self.assertEqual(
@@ -157,9 +161,10 @@ class Ibdiagnet2(Case):
         for switch in fabric.switches:
             switch.sl2vl = {(i, o): [0] * 16 for i in range(4) for o in range(1, 4)}
         for vls, causes in ("0x01", []), ("0xf1", ["vl15"]):
-            row = f"{fabric.nodes[-1].guid:#018x} 0 1 {vls}{' 0x23' * 7}\n".encode()
-            args = self.dumps(fabric) + self.files(d=row + model.render(model.slvl, fabric))
-            self.assertEqual([fault["cause"] for fault in self.report(*args)["broken"]], causes)
+            for ports in "0 1", "1 0", "0 0":
+                row = f"{fabric.nodes[-1].guid:#018x} {ports} {vls}{' 0x23' * 7}\n".encode()
+                args = self.dumps(fabric) + self.files(d=row + model.render(model.slvl, fabric))
+                self.assertEqual([f["cause"] for f in self.report(*args)["broken"]], causes)
 
 
 if __name__ == "__main__":

@@ -64,7 +64,10 @@ static int store_for_host(struct parser *p, const struct endpoint *port,
 	return store(p, &p->sl2vl->hosts[endpoint_port_id(port) - p->fabric->channel_count], row);
 }
 
-/* ibdiagnet2 gives each port of a host a row too, with that port as the way out. */
+/*
+ * ibdiagnet2 gives each port of a host a row too, with that port as the way out. A row that names
+ * no port is taken for all of them.
+ */
 static int store_packed_for_host(struct parser *p, uint64_t guid, uint64_t out,
 				 const struct sl2vl_row *row)
 {
@@ -77,7 +80,13 @@ static int store_packed_for_host(struct parser *p, uint64_t guid, uint64_t out,
 		return store_for_host(p, port, row);
 	if (!node)
 		return fabric_remark_unknown(p->in, REMARK_ERROR, "node", guid);
-	return input_fail(p->in, "port %" PRIu64 " is on a host with %u ports", out, node->ports);
+	if (out)
+		return input_fail(p->in, "port %" PRIu64 " is on a host with %u ports", out,
+				  node->ports);
+	for (unsigned i = 1; i <= node->ports; i++)
+		if (store_for_host(p, &(struct endpoint){ node, i }, row) < 0)
+			return -EINVAL;
+	return 0;
 }
 
 /* "0x<node GUID> IN OUT 0x01 0x23 ..." */
@@ -100,7 +109,7 @@ static int parse_packed(struct parser *p, uint64_t guid, struct scan s)
 	if (!p->node || p->node->guid != guid)
 		p->node = fabric_switch(p->fabric, guid);
 	if (!p->node)
-		return store_packed_for_host(p, guid, out, &row);
+		return store_packed_for_host(p, guid, out ? out : in, &row);
 	return store_for_switch(p, p->node, in, out, &row);
 }
 
