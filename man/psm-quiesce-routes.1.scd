@@ -207,7 +207,8 @@ first one found is used. Without _DIR_, the directory is *$OSM_TMP_DIR* if that 
 set, and otherwise /var/log, or /var/cache/ibutils if only that has a topology.
 
 If you give *-s* or *-f* without _DIR_, the two kinds of SL file are not looked
-for. A file NAME.far beside the tables in NAME.fdbs is always read.
+for. A file NAME.far or NAME.ar is always read if it lies beside the tables in
+NAME.fdbs, or beside the topology in NAME.lst or NAME.ibnetdiscover.
 
 Topology
 	opensm-subnet.lst, ibdiagnet2.lst, ibdiagnet.lst, osm-subnet.lst,
@@ -258,7 +259,8 @@ has not been tried on a file from ibdiagnet itself.
 A .psl file cannot tell the ports of a host apart. Where their SLs differ, both
 SLs are checked from both ports, which can show a loop that is not real.
 
-A multicast group that loses packets gets a note, and not *broken-routes*.
+A multicast group that loses packets gets a note, and not *broken-routes*, unless
+the file seems cut short.
 
 Input with more than 49,151 unicast LIDs, 254 ports on a node or 4,096 bytes on a
 line is refused.

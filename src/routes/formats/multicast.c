@@ -23,6 +23,8 @@ struct parser {
 	const struct node *node; /* NULL if the topology lacks the switch */
 	enum layout layout;
 	unsigned group;
+	unsigned groups_read; /* in this table: one more than the highest */
+	bool *listed;         /* by switch: the file has its table */
 };
 
 static const struct marks marks = {
@@ -144,6 +146,7 @@ static int parse_row(struct parser *p, uint64_t mlid, struct scan s, const char 
 	if (mlid < MLID_FIRST || mlid > MLID_LAST)
 		return input_fail(p->in, "0x%04" PRIx64 " is not a multicast LID", mlid);
 	p->group = mlid - MLID_FIRST;
+	p->groups_read = MAX(p->groups_read, p->group + 1);
 	if (p->layout == LAYOUT_LIST)
 		return parse_list(p, s);
 	/* The other layouts end with a count, so a row is never their last line. */
@@ -175,6 +178,9 @@ static int begin_table(struct parser *p, struct scan s, enum layout layout)
 	p->layout = layout;
 	p->node = fabric_switch(p->fabric, guid);
 	p->open = true;
+	p->groups_read = 0;
+	if (p->node)
+		p->listed[p->node->index] = true;
 	return p->node ? 0 : fabric_remark_unknown(p->in, p->in->flaw, "switch", guid);
 }
 
@@ -229,9 +235,58 @@ static int parse_line(void *state, struct scan s)
 	return parse_heading(p, s);
 }
 
+/* A switch that a group's tree leads to, though the file ends without its row for the group. */
+static const struct node *find_cut_branch(const struct parser *p)
+{
+	const struct fabric *f = p->fabric;
+
+	for (size_t i = 0; i < f->channel_count; i++) {
+		const struct channel *c = &f->channels[i];
+		const struct multicast_table *near = &p->multicast->tables[c->from];
+		unsigned port = i - f->switches[c->from]->first_port;
+		bool last = p->node && p->node->index == c->to_switch;
+
+		if (c->to_switch == NONE || (p->listed[c->to_switch] && !last))
+			continue;
+		for (unsigned group = last ? p->groups_read : 0; group < near->groups; group++)
+			if (has_port(near, group, port))
+				return f->switches[c->to_switch];
+	}
+	return NULL;
+}
+
+/* dump_fts prints a table for every switch, but OpenSM only for those that are in a group. */
+static void miss_tables(const struct parser *p)
+{
+	struct input *in = p->in;
+	const struct node *missing = NULL;
+
+	if (p->layout == LAYOUT_LIST && !in->failure_line)
+		missing = find_cut_branch(p);
+	else
+		for (size_t i = p->multicast->count; i-- > 0;)
+			if (!p->listed[i])
+				missing = p->fabric->switches[i];
+	if (!missing || in->cut)
+		return;
+	if (in->failure_line) {
+		in->number = in->failure_line;
+		input_remark(in, in->flaw == REMARK_NOTE ? REMARK_NOTE : REMARK_GAP,
+			     "the tool reported a failure here, and could not read the multicast "
+			     "table of \"%s\"; capture the tables again",
+			     missing->name);
+	} else {
+		remarks_add(in->remarks, in->flaw, in->name,
+			    "the file lacks all or part of the multicast table of \"%s\"; it may "
+			    "be cut short",
+			    missing->name);
+	}
+}
+
 int multicast_read(struct multicast *m, const struct fabric *f, struct input *in)
 {
-	struct parser p = { .multicast = m, .fabric = f, .in = in };
+	AUTO_FREE bool *listed = zeroed(f->switch_count, sizeof(*listed));
+	struct parser p = { .multicast = m, .fabric = f, .in = in, .listed = listed };
 	int r;
 
 	m->count = f->switch_count;
@@ -240,7 +295,8 @@ int multicast_read(struct multicast *m, const struct fabric *f, struct input *in
 	if (r < 0)
 		return r;
 	miss_count(&p);
-	return in->understood || !m->count ? 0 : noise_forbid(in);
+	miss_tables(&p);
+	return in->understood || !m->count || in->failure_line ? 0 : noise_forbid(in);
 }
 
 unsigned multicast_ports(const struct multicast_table *table, unsigned group,
