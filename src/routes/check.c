@@ -134,6 +134,44 @@ static void note_assumptions(struct check *c)
 			"ports by load, run ibdiagnet -r and check the directory that it writes");
 }
 
+/* The switch, on the way that a LID takes from this one, whose table repeats itself there. */
+static const struct node *find_repeater(const struct routing *r, const struct node *node,
+					unsigned lid)
+{
+	for (size_t hops = 0; node && node->kind == NODE_SWITCH && hops < r->fabric.switch_count;
+	     hops++) {
+		const struct unicast_table *table = &r->unicast.tables[node->index];
+		unsigned port = unicast_port(table, lid);
+
+		if (unicast_block_repeats(table, lid))
+			return node;
+		node = port <= node->ports ? node->port[port].peer : NULL;
+	}
+	return NULL;
+}
+
+/* A sound table can repeat itself too, so only a fault that no failed link explains counts. */
+static void note_unread_blocks(struct check *c)
+{
+	for (size_t i = 0; c->routing.unicast.queried && i < c->tally.fault_count; i++) {
+		const struct fault *fault = &c->tally.faults[i];
+		const struct node *node;
+
+		if (fault->cause != CAUSE_NO_ENTRY && fault->cause != CAUSE_WRONG_HOST &&
+		    fault->cause != CAUSE_FORWARDING_LOOP)
+			continue;
+		node = find_repeater(&c->routing, fault->node, fault->example.lid);
+		if (node) {
+			remarks_note(&c->remarks,
+				     "around LID %u, the table of \"%s\" repeats its previous 64 "
+				     "entries, which is what dump_fts prints when a switch stops "
+				     "answering. Capture the tables again with 2>&1",
+				     fault->example.lid, node->name);
+			return;
+		}
+	}
+}
+
 /* Looks for a cycle, and follows the routes again to find those that cause it. */
 static void find_loop(struct check *c)
 {
@@ -193,6 +231,7 @@ static int reach_verdict(struct check *c)
 			"nothing was checked: the topology has fewer than two host ports with "
 			"a link. Was it captured on a host whose own link is down?");
 	note_assumptions(c);
+	note_unread_blocks(c);
 	c->verdict = worst_found(c);
 
 	/* A loop is real whatever else is missing, and nothing in the tables hints that anything

@@ -123,12 +123,41 @@ class Simulated(Case):
         self.route()
         self.remove_switch_during("$S dump_fts 2>/dev/null", "f2")
         done = self.run_program("-s", "s", "-f", "f2")
-        self.assertRegex(done.stdout + done.stderr, "could not read|Verdict: broken-routes")
+        self.assertRegex(done.stdout + done.stderr, "could not read|switch stops answering")
         self.route()
         self.remove_switch_during("$S stdbuf -oL ibnetdiscover -s 2>&1", "s2")
         done = self.run_program("-s", "s2", "-f", "f")
         self.assertNotEqual(done.returncode, 0)
         self.assertRegex(done.stdout + done.stderr, "discovery (failed|stopped)")
+
+    def test_a_switch_that_stops_answering_in_mid_table_is_named(self) -> None:
+        self.route()
+        # The pipe holds less than two blocks of a table, so the third is still to be read.
+        last = (self.dir / "f").read_text(encoding="ascii").rsplit("Unicast", 1)[1]
+        name = last[last.index("(") + 1 : last.index(")")]
+        with subprocess.Popen(
+            ["bash", "-c", "$S stdbuf -oL dump_fts 2>/dev/null"],
+            cwd=self.dir,
+            env=self.env,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            pipesize=4096,
+        ) as tool:
+            assert tool.stdout
+            text = b""
+            while not text.endswith(f"({name}):\n".encode()):
+                text += tool.stdout.readline()
+            text += b"".join(tool.stdout.readline() for _ in range(3))
+            self.tell(f'Error "{name}" 100 {TABLE}')
+            (self.dir / "f").write_bytes(text + tool.stdout.read())
+        self.assertIn(f'"{name}" repeats', self.run_program("-s", "s", "-f", "f").stdout)
+
+    def test_ibroute_warns_in_mid_line_of_a_host_that_is_off(self) -> None:
+        self.route()
+        self.tell('Unlink "n7-19"')
+        self.shell("for l in $($S ibswitches | grep -oP 'lid \\K\\d+'); do $S ibroute $l; done &>f")
+        self.assertRegex((self.dir / "f").read_text(encoding="ascii"), ".ibwarn")
+        self.check("clean", "-s", "s", "-f", "f")
 
     def test_a_switch_removed_between_the_two_commands(self) -> None:
         self.route()

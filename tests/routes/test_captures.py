@@ -22,6 +22,7 @@ FAILED_IBROUTE = (
     + b"0000 0000 0000 0000 0000 0000 0000 0000\n" * 4
     + b"ibroute: iberror: failed: dump tables: node info failed: valid addr?\n"
 )
+WARNING = b"ibwarn: [7] mad_rpc: _do_madrpc failed; dport (Lid 31)\n"
 UNREAD = b"SubnGet(LFT) failed on switch 'sw1' DR path slid 0; dlid 0; 0,1 Node GUID 0x8\n"
 
 
@@ -53,6 +54,7 @@ class Noise(Case):
             (b"=~=~= PuTTY log 2026.03.03 =~=~=\n" + PROMPT + b"cmd\n", PROMPT, 3),
             (b"Hostname: sm\n0 updates\nsm:~ # cmd\n\x1b[?2004l\r", b"[1] 77\n$ exit\n", 5),
             (b"\x1b]0;sm\x07% cmd\n\x1bkcmd\x1b\\\x1b(B\x1b[m", b"Script done on Tue\n", 2),
+            (b"SW1 [standalone: master] # cmd\n", b"CA01:~ # exit\n{2}root@sm# ", 3),
             (b"", b"\n*** WARNING ***: this command has been replaced by dump_fts\n\n", 1),
         ]:
             for files in dict(s=NET, f=FTS), dict(s=LST, f=FDBS), dict(s=PORTS, f=LFTS):
@@ -64,6 +66,12 @@ class Noise(Case):
     def test_one_log_of_both_commands_serves_as_both_files(self) -> None:
         log = PROMPT + b"ibnetdiscover\n" + NET + PROMPT + b"dump_fts\n" + FTS + PROMPT
         self.assertEqual(self.verdict(*self.files(s=log, f=log)), "clean")
+
+    def test_a_later_commands_failure_is_not_blamed_on_discovery(self) -> None:
+        log = NET + PROMPT + b"ibroute\n" + FTS + FAILED_IBROUTE
+        self.assertEqual(self.verdict(*self.files(s=log, f=log)), "clean")
+        self.refused("discovery failed", *self.files(s=NET + FAILED_IBROUTE, f=FTS))
+        self.refused("discovery failed", *self.files(s=log + timeout(0x11), f=FTS))
 
     def test_a_failed_command_between_whole_tables_is_noted(self) -> None:
         tables = FTS.replace(b"dumped \n", b"dumped \n" + PROMPT + b"ibroute\n" + FAILED_IBROUTE)
@@ -96,8 +104,16 @@ class Noise(Case):
             self.refused(
                 "f:6: a table could not be read", *self.files(s=NET, f=FTS.replace(at, at + UNREAD))
             )
-        broken = FTS.replace(b"0x0003 00", b"0x0003 00ibwarn: [7] mad_rpc: failed\n")
-        self.refused("f:6: .*broke into a line", *self.files(s=NET, f=broken))
+        cut = FTS[: FTS.index(b"0x0003 00") + 9] + WARNING
+        self.refused("f:6: .*broke into a line", *self.files(s=NET, f=cut))
+
+    def test_an_entry_that_a_warning_split_is_put_together(self) -> None:
+        tables = model.render(model.dump_fts, looped())
+        start = tables.index(b"0x0003")
+        for at in range(start, tables.index(b"\n", start) + 1):
+            report = self.report(*self.files(s=NET, f=tables[:at] + WARNING * 2 + tables[at:]))
+            self.assertEqual((report["verdict"], report["broken_routes"]), ("loop", 0), at)
+            self.assertEqual([n["count"] for n in report["notes"] if n["file"]], [2], at)
 
     def test_a_file_of_another_kind_is_refused_at_its_first_line(self) -> None:
         self.refused("s:1: not a line of a subnet list", *self.files(s=FTS, f=FTS))
@@ -142,6 +158,63 @@ class NeverCleanUnchecked(Case):
             self.refused(f"all zeros .* to {max(lids)},", *self.dumps(fabric, f=model.dump_fts))
         lacking = FTS[: FTS.rindex(b"Unicast")] + FAILED_IBROUTE
         self.refused('could not read the tables of 1 of .*"sw4"', *self.files(s=NET, f=lacking))
+
+    def test_a_later_block_that_was_not_read_is_named_as_the_likely_cause(self) -> None:
+        for stale in True, False:
+            fabric = ring(70)
+            table = fabric.switches[66].table
+            table.update({lid: table[max(lid - 64, 1)] for lid in range(65, 71 if stale else 68)})
+            del table[64]
+            report = self.report(*self.dumps(fabric, f=model.dump_fts))
+            self.assertEqual(report["verdict"], "broken-routes")
+            self.assertEqual('"sw66" repeats its previous 64' in str(report["notes"]), stale)
+
+    def test_two_captures_of_the_tables_do_not_add_up(self) -> None:
+        reset = ring(5)
+        reset.switches[2].table = {}
+        forms: list[model.Format] = [model.dump_fts, model.lfts_dump, model.fdbs]
+        for form in forms:
+            whole, lost = model.render(form, SOUND), model.render(form, reset)
+            self.assertEqual(self.verdict(*self.files(s=NET, f=whole + whole)), "clean")
+            for tables in whole + lost, lost + whole:
+                report = self.report(*self.files(s=NET, f=tables))
+                self.assertEqual(report["verdict"], "broken-routes")
+                self.assertIn("several captures", report["damage"][0]["message"])
+
+    def test_a_table_may_come_in_ranges(self) -> None:
+        low = re.sub(rb"0x000[45] .*\n", b"", FTS).replace(b"-0x5]", b"-0x3]")
+        high = re.sub(rb"0x000[123] .*\n", b"", FTS).replace(b"[0x0-", b"[0x4-")
+        self.assertEqual(self.verdict(*self.files(s=NET, f=low + high)), "clean")
+
+    def test_two_captures_of_the_topology_do_not_add_up(self) -> None:
+        later = ring(5)
+        del later.switches[1].links[1], later.switches[2].links[2]
+        for form in model.netdiscover, model.netdiscover_ports, model.subnet_list:
+            whole = model.render(form, SOUND)
+            self.assertEqual(self.verdict(*self.files(s=whole + whole, f=FTS)), "clean")
+            self.refused("several captures", *self.files(s=whole + model.render(form, later), f=FTS))
+        alone = model.render(model.netdiscover, remove(ring(1), "sw0"))
+        self.refused("several captures", *self.files(s=NET + alone.replace(b"008", b"028"), f=FTS))
+        chassis = NET[: NET.index(b"\nvendid", 1)]
+        self.assertEqual(self.verdict(*self.files(s=chassis + NET, f=FTS)), "clean")
+
+    def test_multicast_tables_cut_after_any_line_are_not_clean(self) -> None:
+        fabric = ring(3)
+        for switch, ports in zip(fabric.switches, [{1, 3}, {1, 2, 3}, {2, 3}]):
+            switch.groups = {0xC000: ports, 0xC001: ports}
+        args = [*self.dumps(fabric), "-M"]
+        forms: list[model.Format] = [model.multicast_grid, model.mcfdbs]
+        for form in forms:
+            lines = model.render(form, fabric).splitlines(keepends=True)
+            self.assertEqual(self.verdict(*args, *self.files(m=b"".join(lines))), "clean")
+            for count in range(4, len(lines)):
+                report = self.report(*args, *self.files(m=b"".join(lines[:count])))
+                self.assertIn("cut short", report["damage"][0]["message"])
+        grid = model.render(model.multicast_grid, fabric)
+        for before in b"", grid[: grid.rindex(b"Multicast")]:
+            failed = self.files(m=before + FAILED_IBROUTE)
+            self.refused("could not read the multicast table", *args, *failed)
+            self.assertEqual(self.verdict(*args[:-1], *failed), "clean")
 
     def test_tables_cut_after_any_line_say_so(self) -> None:
         fabric = ring(3)

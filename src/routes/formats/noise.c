@@ -64,6 +64,8 @@ int noise_message(struct input *in, struct scan s)
 	bool discovery = is_from_discovery(s), matters = in->flaw != REMARK_NOTE;
 	const char *tag = discovery ? scan_find(&s, ".c:") : find_any(&s, tags);
 	bool failed = discovery ? !leaves_discovery_whole(in, s) : tag && find_any(&s, failures);
+	/* Once a prompt has followed the topology, a failure is that of another command. */
+	bool discovering = in->is_topology && !(in->understood && in->stray_line);
 	char text[INPUT_EXCERPT_SIZE];
 
 	if (!tag && !is_hex_dump(s))
@@ -87,7 +89,7 @@ int noise_message(struct input *in, struct scan s)
 
 	if (failed)
 		in->failure_line = in->number;
-	if (failed && matters && (discovery || in->is_topology))
+	if (failed && matters && (discovery || discovering))
 		input_remark(
 			in, REMARK_GAP,
 			"discovery failed part of the way, so some of the fabric may be missing "
@@ -97,6 +99,35 @@ int noise_message(struct input *in, struct scan s)
 		input_remark(in, REMARK_NOTE, "the tool that made this dump reported: %s",
 			     input_excerpt(s, text));
 	return INPUT_NOISE;
+}
+
+int noise_rejoin(struct input *in, struct scan *s, char buffer[static NOISE_REJOINED_SIZE])
+{
+	struct scan rest = { scan_find(s, "ibwarn: ["), s->end };
+	size_t length;
+	int r;
+
+	if (!rest.at)
+		return 0;
+	length = rest.at - s->at;
+	memcpy(buffer, s->at, length);
+	while ((r = noise_message(in, rest)) == INPUT_NOISE) {
+		r = input_next(in);
+		if (r == 0)
+			return input_fail(in,
+					  "the file is cut short: the tool's error message broke "
+					  "into a line of data, and the rest is missing");
+		if (r < 0)
+			return r;
+		rest = in->line;
+	}
+	if (r < 0)
+		return r;
+	memcpy(buffer + length, rest.at, rest.end - rest.at);
+	*s = (struct scan){ buffer, buffer + length + (rest.end - rest.at) };
+	while (is_blank(s->end[-1]))
+		s->end--;
+	return 0;
 }
 
 static bool has_marks(const struct input *in, struct scan s, const struct marks *marks)

@@ -18,6 +18,15 @@ struct marks {
 /* Returns INPUT_NOISE if the line is a tool's message, 0 if it holds none, or -EINVAL. */
 int noise_message(struct input *in, struct scan s);
 
+#define NOISE_REJOINED_SIZE (2 * INPUT_LINE_MAX)
+
+/*
+ * With 2>&1 into a file, a warning lands wherever the tool's buffer was last written out, and the
+ * line goes on after it. If the line has such a warning, this remarks on it, reads on to the rest,
+ * and points s at the whole line in the buffer. Returns 0 or -EINVAL.
+ */
+int noise_rejoin(struct input *in, struct scan *s, char buffer[static NOISE_REJOINED_SIZE]);
+
 /* For a line of no known form. Returns INPUT_NOISE or -EINVAL. */
 int noise_line(struct input *in, struct scan s, const struct marks *marks);
 

@@ -14,6 +14,7 @@ struct parser {
 	struct input *in;
 	struct unicast_table *table; /* NULL between tables */
 	struct unicast_table stranger;
+	struct unicast_table earlier; /* of the same switch, if the file has it twice */
 	uint64_t guid;
 	bool colons;  /* the .fdbs layout */
 	bool bare;    /* the last entry had nothing after its port */
@@ -23,6 +24,7 @@ struct parser {
 	unsigned long header_line;
 	bool uncounted;    /* a whole table has lacked its count */
 	unsigned shortest; /* the lowest last LID of the .fdbs tables that have ended */
+	char rejoined[NOISE_REJOINED_SIZE];
 };
 
 static const struct marks marks = {
@@ -69,6 +71,22 @@ static unsigned last_lid(const struct unicast_table *table)
 	return lid;
 }
 
+bool unicast_block_repeats(const struct unicast_table *table, unsigned lid)
+{
+	unsigned first = lid - lid % BLOCK_LIDS,
+		 last = MIN(first + BLOCK_LIDS - 1, last_lid(table));
+	bool routed = false;
+
+	if (!first || lid > last)
+		return false;
+	for (unsigned i = first; i <= last; i++) {
+		if (table->port[i] != table->port[i - BLOCK_LIDS])
+			return false;
+		routed |= table->port[i] != NO_PORT;
+	}
+	return routed;
+}
+
 /* Whether the switch seems to keep every LID of a block for itself, though one is another's. */
 static bool is_zeroed(const struct parser *p, unsigned first, unsigned last)
 {
@@ -107,6 +125,21 @@ static int refuse_zeros(struct parser *p)
 	return 0;
 }
 
+/* Two captures in one file must not add up, or one would fill in a table that the other lost. */
+static void compare_with_earlier(struct parser *p)
+{
+	unsigned size = p->earlier.size ? MAX(p->earlier.size, p->table->size) : 0, lid = 1;
+
+	while (lid < size && unicast_port(&p->earlier, lid) == unicast_port(p->table, lid))
+		lid++;
+	if (lid < size)
+		input_remark(p->in, REMARK_DAMAGE,
+			     "switch 0x%016" PRIx64 " has two tables, which differ at LID %u; if "
+			     "the file holds several captures, keep only the last",
+			     p->guid, lid);
+	free_table(&p->earlier);
+}
+
 /*
  * For a table that ends without a count. The .fdbs layout has none, but its tables are equally
  * long. Old versions of ibroute fail just after the last entry, and so never print theirs.
@@ -123,10 +156,12 @@ static int end_uncounted(struct parser *p, bool at_end)
 			     p->guid, last);
 	p->shortest = p->shortest ? MIN(p->shortest, last) : last;
 	p->uncounted = true;
+	compare_with_earlier(p);
 	return refuse_zeros(p);
 }
 
-static int begin_table(struct parser *p, struct scan s, bool colons)
+/* A table whose first LID is not 0 is a further part of the switch's table. */
+static int begin_table(struct parser *p, struct scan s, bool colons, uint64_t first)
 {
 	struct unicast *u = p->unicast;
 	const struct node *node;
@@ -141,6 +176,10 @@ static int begin_table(struct parser *p, struct scan s, bool colons)
 	node = fabric_switch(p->fabric, p->guid);
 	if (node) {
 		p->table = &u->tables[node->index];
+		if (!first) {
+			p->earlier = *p->table;
+			*p->table = (struct unicast_table){ 0 };
+		}
 	} else if (u->stranger_count == LID_MAX) {
 		return input_fail(p->in, "more switches than InfiniBand's %d unicast LIDs",
 				  LID_MAX);
@@ -242,14 +281,17 @@ static inline void take_plain_entries(struct parser *p)
 			break;
 		if (!colons || memcmp(c + 18, "   : yes\n", 9) != 0 ||
 		    memcmp(c + 13, " : ", 3) != 0 || c[16] < '0' || c[17] < '0') {
-			uint8_t last;
+			const uint8_t *last;
 
 			end = memchr(d, '\n', filled - d);
 			if (!end || end - c > INPUT_LINE_MAX)
 				break;
 			/* An entry that ends otherwise may have a tool's message in it. */
-			last = end[-1] == '\r' ? end[-2] : end[-1];
-			if (!colons && last != ')' && last != '\'' && last != ' ')
+			last = end[-1] == '\r' ? end - 2 : end - 1;
+			if (!colons && *last != ')' && *last != '\'' && *last != ' ')
+				break;
+			/* So may one that does not end with a name: "ibwarn: [7] ... (Lid 31)". */
+			if (!colons && *last == ')' && last[-1] != '\'' && memchr(d, '[', end - d))
 				break;
 		}
 		unicast_put(&table, lid, port);
@@ -281,6 +323,7 @@ static int end_table(struct parser *p, uint64_t count, struct scan s)
 			"the top LID, %" PRIu64
 			", has no entry; dump_fts can leave it out when it is a multiple of 64",
 			p->top);
+	compare_with_earlier(p);
 	p->table = NULL;
 	return 0;
 }
@@ -306,7 +349,8 @@ static int parse_range(struct parser *p, struct scan s)
 				 !scan_decimal(&s, &p->top))
 		return input_reject(p->in);
 	p->top = MIN(p->top, LID_MAX);
-	return scan_past(&s, " guid ") ? begin_table(p, s, false) : input_reject(p->in);
+	p->unicast->queried |= p->queried;
+	return scan_past(&s, " guid ") ? begin_table(p, s, false, first) : input_reject(p->in);
 }
 
 static bool scan_fdbs_header(struct scan *s)
@@ -329,7 +373,7 @@ static int parse_other(struct parser *p, struct scan s)
 		p->queried = false;
 		if (!colons)
 			return parse_range(p, rest);
-		return scan_text(&rest, "Switch") ? begin_table(p, rest, true)
+		return scan_text(&rest, "Switch") ? begin_table(p, rest, true, 0)
 						  : input_reject(p->in);
 	}
 	if (is_column_heading(s))
@@ -344,10 +388,13 @@ static int parse_other(struct parser *p, struct scan s)
 static int parse_line(void *state, struct scan s)
 {
 	struct parser *p = state;
-	struct scan line = s;
+	struct scan line;
 	uint64_t lid;
 	int r;
 
+	if (p->queried && p->table && *s.at == '0' && noise_rejoin(p->in, &s, p->rejoined) < 0)
+		return -EINVAL;
+	line = s;
 	if (!scan_0x(&s, &lid))
 		return parse_other(p, s);
 	if (!p->colons && noise_message(p->in, line) < 0)
@@ -384,8 +431,10 @@ static void miss_tables(const struct parser *p)
 			p->in->remarks, u->accept_strangers ? REMARK_NOTE : REMARK_DAMAGE,
 			p->in->name,
 			"the file lacks the tables of %zu of the %zu switches, such as \"%s\"; it "
-			"may be cut short, or have been read during a rewrite",
-			missing, u->count, example->name);
+			"may be cut short, or %s",
+			missing, u->count, example->name,
+			p->queried ? "those switches did not answer"
+				   : "have been read during a rewrite");
 	}
 }
 
@@ -404,6 +453,7 @@ int unicast_read(struct unicast *u, const struct fabric *f, struct input *in)
 	if (r == 0)
 		miss_tables(&p);
 	free_table(&p.stranger);
+	free_table(&p.earlier);
 	return r;
 }
 

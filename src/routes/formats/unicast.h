@@ -19,12 +19,19 @@ struct unicast {
 	struct unicast_table *tables; /* by switch */
 	size_t count;
 	bool accept_strangers; /* set by the caller: a switch outside the topology is no damage */
+	bool queried;          /* the layout is that of dump_fts, which asks the switches */
 	uint64_t *strangers;
 	size_t stranger_count;
 };
 
 int unicast_read(struct unicast *u, const struct fabric *f, struct input *in);
 void unicast_free(struct unicast *u);
+
+/*
+ * Whether the block of the table that has the LID is a copy of the block before. That is what
+ * dump_fts prints for a later block that it could not read, but a sound table can have it too.
+ */
+bool unicast_block_repeats(const struct unicast_table *table, unsigned lid);
 
 /* For the readers. Gives the table room for every LID that a port could own, if it has none yet. */
 void unicast_table_begin(struct unicast_table *table, const struct fabric *f);
