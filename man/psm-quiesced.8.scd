@@ -292,9 +292,9 @@ Past a limit the daemon refuses, says so, and goes on working.
   ranks of no known job.
 - 256 holds on jobs, and 30 days for a hold or a drill.
 - 127 bytes for a job's ID, as it is shown. A longer one is cut.
-- 4,096 bytes and 2 s for a request. Each user other than root may have 8 connections. Together
-  those users get a tenth of the time of the thread that answers, and what one of them uses delays
-  only that one.
+- 4,096 bytes and 2 s for a request. Each user other than root may have 8 connections. Once they
+  have 128 between them, a user who has the most gives one up for each new one. Together those users
+  get a tenth of the time of the thread that answers, and what one of them uses delays only that one.
 
 Of the jobs that have no rank, the daemon remembers 256 whose epilog has not run yet, 256 whose
 account has been logged, and 256 that a prolog has announced. Past that it forgets the oldest of

@@ -12,8 +12,8 @@
 #include "runtime/memlock.h"
 #include "runtime/timer.h"
 
-/* For a client to send its request, and to take each part of the reply. */
 #define BACKLOG 4096 /* not SOMAXCONN, which RHEL 8's headers have as 128 */
+/* For a client to send its request, and to take each part of the reply. */
 #define CLIENT_USEC (2 * USEC_PER_SEC)
 #define TICK_USEC (10 * USEC_PER_MSEC)
 #define REST_USEC (5 * USEC_PER_MSEC)
@@ -32,8 +32,9 @@ struct client {
 		WRITING,
 		SUBSCRIBED,
 	} state;
-	bool resting; /* until its user has paid for earlier requests */
-	bool stale;   /* a subscriber has yet to hear of the last change */
+	bool resting;   /* until its user has paid for earlier requests */
+	bool stale;     /* a subscriber has yet to hear of the last change */
+	unsigned place; /* how many connections its user had when it was admitted */
 	uint64_t deadline_usec;
 	sd_event_source *source;
 	struct session session;
@@ -216,10 +217,13 @@ void sockets_publish(struct sockets *sockets)
 	}
 }
 
-/* When root or the other users have used up their places, their oldest silent client makes way. */
-static bool make_room(struct sockets *sockets, uid_t uid)
+/*
+ * When root has used up its places, its oldest silent client makes way. When the other users have,
+ * a user who has the most connections gives one up. Returns the new client's place, or -1.
+ */
+static int make_room(struct sockets *sockets, uid_t uid)
 {
-	struct client *c, *silent = NULL;
+	struct client *c, *loser = NULL;
 	unsigned own = 0, alike = 0;
 
 	TAILQ_FOREACH(c, &sockets->clients, link) {
@@ -227,16 +231,17 @@ static bool make_room(struct sockets *sockets, uid_t uid)
 			continue;
 		alike++;
 		own += c->session.uid == uid;
-		if (!silent && c->state == READING)
-			silent = c;
+		if (uid ? !loser || c->place > loser->place : !loser && c->state == READING)
+			loser = c;
 	}
 	if (uid && own >= CLIENTS_PER_USER_MAX)
-		return false;
+		return -1;
 	if (alike < (uid ? PUBLIC_CLIENTS_MAX : ROOT_CLIENTS_MAX))
-		return true;
-	if (silent)
-		drop(silent);
-	return silent;
+		return (int)own;
+	if (!loser || (uid && own > loser->place))
+		return -1;
+	drop(loser);
+	return (int)own;
 }
 
 /* Its request is read later, so that what it costs is charged to its user alone. */
@@ -246,14 +251,15 @@ static void admit(struct sockets *sockets, int fd)
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 	struct client *c;
+	int place;
 
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
-	    !make_room(sockets, peer.uid) || !(c = malloc(sizeof(*c)))) {
+	    (place = make_room(sockets, peer.uid)) < 0 || !(c = malloc(sizeof(*c)))) {
 		send(fd, busy, strlen(busy), MSG_NOSIGNAL);
 		close(fd);
 		return;
 	}
-	*c = (struct client){ sockets, fd, .session.uid = peer.uid,
+	*c = (struct client){ sockets, fd, .place = place, .session.uid = peer.uid,
 			      .buffer = malloc(REQUEST_SIZE_MAX + 1) };
 	TAILQ_INSERT_TAIL(&sockets->clients, c, link);
 	if (!c->buffer || !wait_for(c, EPOLLIN, CLIENT_USEC))

@@ -1,5 +1,6 @@
 """Promise 10: only root controls the daemon, and no other user can stall it."""
 
+import contextlib
 import json
 import os
 import select
@@ -152,6 +153,18 @@ def test_one_users_connections_do_not_lock_out_another(node: Node, hfi: Device) 
     until(lambda: "flooding" in hammer.output())
     for _ in range(5):
         assert node.ask("check", user=OTHER_USER)["daemon"]
+
+
+def test_one_person_with_many_uids_does_not_push_out_another(node: Node) -> None:
+    node.start()
+    first = connect(USER)
+    crowd = [connect(user) for user in range(5000, 5017) for _ in range(8)]
+    assert call({"command": "mode"}, OTHER_USER)["mode"] == "enforce"
+    with contextlib.suppress(BrokenPipeError):
+        first.sendall(b'{"command":"mode"}\n')
+    assert answer(first).get("error") in (None, "no request came in time")
+    for s in crowd:
+        s.close()
 
 
 def test_a_subscriber_hears_of_each_change_and_of_nothing_else(node: Node, hfi: Device) -> None:
