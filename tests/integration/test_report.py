@@ -61,6 +61,13 @@ def test_coincidences_in_a_troubled_fleet_are_not_shared_outages() -> None:
     assert len(result["shared"]) == 2 and result["nodes_for_shared"] > 3
 
 
+@pytest.mark.parametrize("more", [{"planned": True}, {"cause": "bounce", "seconds_uncertain": 900.0}])
+def test_records_that_cannot_be_shared_hide_no_shared_outage(more: Any) -> None:
+    others = [outage(node, DAY, 0.0) | more for node in range(2000)]
+    result = report([outage(node, 0, 80.0) for node in range(3)] + others)
+    assert (len(result["shared"]), result["nodes_for_shared"]) == (1, 3)
+
+
 def test_what_a_job_costs() -> None:
     waits = job("1", 1800.0, nodes=10, seconds_before=7200.0)
     exits = job("2", 360.0, nodes=None, seconds_before=3240.0, outcome="exited")
@@ -92,6 +99,13 @@ def test_which_exits_enforcing_would_have_covered(
     exits = job("1", lasted, library=library, seconds_stopped=0.0, outcome="exited")
     jobs = report([outage(1, 0, seconds, exits, mode="observe") | more])["jobs"]
     assert (jobs["exited"], jobs["coverable"]) == (1, coverable)
+
+
+def test_a_job_that_was_stopped_after_a_change_of_mode_was_enforced() -> None:
+    lives = job("1", 200.0, seconds_stopped=150.0, seconds_observed=26.0)
+    dies = lives | {"job": "2", "outcome": "exited"}
+    jobs = report([outage(1, 0, 200.0, lives, dies, mode="observe")])["jobs"]
+    assert [jobs[key] for key in ("enforced", "saved", "exited_enforced", "coverable")] == [2, 1, 1, 0]
 
 
 def test_a_node_that_was_only_held_is_not_said_to_have_had_an_outage() -> None:

@@ -30,15 +30,23 @@ static bool can_be_shared(const struct fleet_outage *o)
  */
 static unsigned nodes_for_event(const struct fleet *f)
 {
-	double count = (double)f->distinct_count;
-	double period_msec =
-		(double)(start_of(nth(f, f->distinct_count - 1)) - start_of(nth(f, 0)));
-	double rate = count * FLEET_TOGETHER_MSEC / MAX(period_msec, SHORTEST_PERIOD_MSEC);
-	double expected = count;
+	int64_t first_msec = 0, last_msec = 0;
+	double rate, expected;
 	unsigned nodes = 1;
+	size_t count = 0;
 
+	for (size_t i = 0; i < f->distinct_count; i++) {
+		if (!can_be_shared(nth(f, i)))
+			continue;
+		last_msec = start_of(nth(f, i));
+		if (count++ == 0)
+			first_msec = last_msec;
+	}
+	expected = (double)count;
+	rate = expected * FLEET_TOGETHER_MSEC /
+	       MAX((double)(last_msec - first_msec), SHORTEST_PERIOD_MSEC);
 	for (; (expected > FALSE_EVENTS || nodes < FEWEST_FOR_EVENT) &&
-	       nodes < f->distinct_count + FEWEST_FOR_EVENT;
+	       nodes < count + FEWEST_FOR_EVENT;
 	     nodes++)
 		expected *= rate / nodes;
 	return nodes;
@@ -141,7 +149,7 @@ static void extend(struct job_walk *w, struct stretch *s, const struct fleet_job
 	s->has_limit |= job->has_limit;
 	s->exited |= job->exited;
 	s->survived |= job->survived;
-	s->enforced |= !o->observed;
+	s->enforced |= !o->observed || job->was_stopped; /* the mode may have changed since */
 	s->end_unseen |= o->ending != ENDING_SEEN;
 }
 
