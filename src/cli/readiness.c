@@ -60,11 +60,13 @@ static bool is_flapping(const struct survey *s, const struct portname *port)
 static void note_port(struct survey *s, const struct portname *port, const char *name,
 		      const char *state, json_t *problem)
 {
+	/* Drops in maintenance flag no port, so the flag is from before, and the node stays out. */
+	bool excusable = strcmp(state, "active") != 0 && !is_flapping(s, port);
+
 	json_array_append_new(s->judged, json_pack("{s:s, s:s, s:O?}", "name", name, "state", state,
 						   "problem", problem));
-	/* Drops in maintenance flag no port, so the flag is from before, and the node stays out. */
 	if (problem)
-		json_array_append_new(is_flapping(s, port) ? s->faults : s->link_faults, problem);
+		json_array_append_new(excusable ? s->link_faults : s->faults, problem);
 	else
 		json_array_append_new(s->active, json_string(name));
 }
