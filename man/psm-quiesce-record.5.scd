@@ -51,6 +51,7 @@ _rate_before_, _rate_after_
 
 _jobs_
 	The jobs that had ranks on the port, up to 1,024. If there were more, _jobs_left_out_ is true.
+	A job that began during the outage, and ran on another port, is not among them.
 
 Each job has these members:
 

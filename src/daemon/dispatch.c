@@ -19,7 +19,7 @@ static void watch_port(struct daemon *d, unsigned slot)
 	bool from_memory = p->sysfs.driver != DRIVER_OTHER;
 	struct order_port port = { p->sysfs.name.port, p->state_fd, p->lid_fd, !from_memory };
 
-	health_watch(&d->records.health, slot, d->ledger.file->ports[slot].memory.state);
+	health_watch(&d->records.health, slot, &d->ledger.file->ports[slot].memory);
 	signaller_order(d->signaller, (struct order){ ORDER_ADD_PORT, .slot = slot, .port = port });
 	counters_read(&d->counters, PORTSET_OF(slot));
 }
@@ -61,13 +61,17 @@ static void on_counter(void *data, unsigned slot, int64_t downed, const struct s
 	struct daemon *d = data;
 	struct health *health = &d->records.health;
 	enum counter_news news = COUNTER_SAME;
-	bool steady;
+	bool watched, steady;
 
 	free(transitions_catch_up(d, PORTSET_OF(slot), false));
-	steady = d->ports.watched & ~d->counters.disturbed & PORTSET_OF(slot);
+	watched = d->ports.watched & PORTSET_OF(slot);
+	steady = watched && !(d->counters.disturbed & PORTSET_OF(slot));
 	if (steady && downed >= 0 && !health->ports[slot].down)
 		news = health_take_counter(health, slot, downed, clock_now_usec());
-	if (steady && adapters_take_reading(health, slot, link, clock_now_usec()))
+	/* A port that is down gives only its GUID, and no other reading follows until it is back.
+	 */
+	if ((steady || (watched && health->ports[slot].down)) &&
+	    adapters_take_reading(health, slot, link, clock_now_usec()))
 		daemon_store_soon(d);
 	if (news == COUNTER_BOUNCED)
 		transitions_after_bounce(d);

@@ -44,6 +44,7 @@ static void take_past(struct health_port *h, bool seen_active, const char *best_
 	if (h->cleared)
 		return;
 	h->seen_active |= seen_active;
+	h->guid_was_active |= seen_active;
 	if (!h->best_rate[0] || is_worse(h->best_rate, best_rate))
 		COPY_STRING(h->best_rate, best_rate);
 }
@@ -59,26 +60,36 @@ static void forget_replaced(struct health *health)
 			   !health->ports[slot].known_before;
 	portset_foreach(slot, any_new ? ~table->watched : 0)
 		if (!table->ports[slot].sysfs.inode)
-			health->ports[slot].seen_active = false;
+			health->ports[slot].seen_active = health->ports[slot].guid_was_active =
+				false;
 }
 
+/*
+ * The kernel numbers adapters as it finds them, so when one dies the next takes its name. The two
+ * then change places, and the dead one is missed under the name that is left over.
+ */
 static void identify(struct health *health, unsigned slot, const char *guid)
 {
+	portset watched = health->jobs->ports->watched;
 	struct health_port *h = &health->ports[slot];
+	const struct health_port displaced = *h;
 
 	if (h->guid[0]) {
 		health_forget_past(health, slot);
 		h->known_before = false;
 	}
 	COPY_STRING(h->guid, guid);
-	portset_foreach(other, ~health->jobs->ports->watched) {
-		const struct health_port old = health->ports[other];
+	portset_foreach(other, ~PORTSET_OF(slot)) {
+		struct health_port *old = &health->ports[other];
+		bool present = watched & PORTSET_OF(other);
 
-		if (strcmp(old.guid, guid) != 0)
+		if (strcmp(old->guid, guid) != 0 || (present && old->guid_read))
 			continue;
-		take_past(h, old.seen_active, old.best_rate);
-		health->ports[other].seen_active = false;
-		health->ports[other].guid[0] = '\0';
+		take_past(h, present ? old->guid_was_active : old->seen_active, old->best_rate);
+		health_forget_past(health, other);
+		memcpy(old->guid, displaced.guid, sizeof(old->guid));
+		if (displaced.guid[0])
+			take_past(old, displaced.guid_was_active, displaced.best_rate);
 	}
 	forget_replaced(health);
 }
@@ -92,6 +103,8 @@ bool adapters_take_reading(struct health *health, unsigned slot, const struct sy
 
 	if (other_adapter)
 		identify(health, slot, link->guid);
+	h->guid_read |= link->guid[0] != '\0';
+	h->guid_was_active |= h->guid_read && !h->down && has_fabric_cable(health, slot);
 	if (h->down)
 		return other_adapter;
 	if (link->rate[0])
@@ -119,28 +132,56 @@ json_t *adapters_describe(const struct health *health)
 	return json_pack("{s:i, s:o}", "format", PORTS_FORMAT, "ports", list);
 }
 
-static void recall_port(struct health *health, struct port_table *ports, const json_t *port)
+static const json_t *find_remembered(const json_t *list, const char *guid)
 {
-	const char *guid = json_text(port, "guid"), *rate = json_text(port, "best_rate"), *cause;
-	struct portname name;
-	struct health_port *h;
-	int slot = -1;
+	json_t *port;
+	size_t i;
 
-	if (portname_parse(json_text(port, "port"), &name, &cause) < 0 || !name.port ||
-	    !text_is_escaped(guid) || !text_is_escaped(rate))
-		return;
+	json_array_foreach(list, i, port)
+		if (strcmp(json_text(port, "guid"), guid) == 0)
+			return port;
+	return NULL;
+}
+
+/* If a known adapter has taken this one's name, the two change places, as in identify(). */
+static int find_slot(struct health *health, struct port_table *ports, const json_t *list,
+		     const json_t *port)
+{
+	const char *guid = json_text(port, "guid"), *cause;
+	struct portname name;
+
 	portset_foreach(present, guid[0] ? ports->watched : 0)
 		if (strcmp(health->ports[present].guid, guid) == 0)
-			slot = (int)present;
-	if (slot < 0 && !settings_lists_port(&health->settings->ignore, &name))
+			return (int)present;
+	for (size_t moves = 0; port && moves < json_array_size(list); moves++) {
+		int slot;
+
+		if (portname_parse(json_text(port, "port"), &name, &cause) < 0 || !name.port ||
+		    settings_lists_port(&health->settings->ignore, &name))
+			return -1;
 		slot = port_table_slot(ports, &name);
+		if (slot < 0 || !guid[0] || !health->ports[slot].guid[0] ||
+		    strcmp(health->ports[slot].guid, guid) == 0)
+			return slot;
+		port = find_remembered(list, health->ports[slot].guid);
+	}
+	return -1;
+}
+
+static void recall_port(struct health *health, struct port_table *ports, const json_t *list,
+			const json_t *port)
+{
+	const char *guid = json_text(port, "guid"), *rate = json_text(port, "best_rate");
+	int slot = text_is_escaped(guid) && text_is_escaped(rate)
+			   ? find_slot(health, ports, list, port)
+			   : -1;
+	struct health_port *h;
+
 	if (slot < 0 || !has_fabric_cable(health, slot))
 		return;
 	h = &health->ports[slot];
 	if (!h->guid[0])
 		COPY_STRING(h->guid, guid);
-	if (guid[0] && strcmp(h->guid, guid) != 0)
-		return;
 	take_past(h, json_flag(port, "seen_active"), rate);
 	if (ports->watched & PORTSET_OF(slot))
 		judge_rate(health, slot, clock_now_usec());
@@ -148,12 +189,13 @@ static void recall_port(struct health *health, struct port_table *ports, const j
 
 void adapters_recall(struct health *health, struct port_table *ports, const json_t *remembered)
 {
+	const json_t *list = json_object_get(remembered, "ports");
 	json_t *port;
 	size_t i;
 
 	if (json_count(remembered, "format") == PORTS_FORMAT)
-		json_array_foreach(json_object_get(remembered, "ports"), i, port)
-			recall_port(health, ports, port);
+		json_array_foreach(list, i, port)
+			recall_port(health, ports, list, port);
 	health->remembered = true;
 	forget_replaced(health);
 }

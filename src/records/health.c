@@ -126,12 +126,20 @@ static void tell_change(struct health *health, unsigned slot, const struct link_
 	}
 }
 
-void health_watch(struct health *health, unsigned slot, enum port_state stored)
+void health_watch(struct health *health, unsigned slot, const struct port_memory *stored)
 {
 	struct health_port *h = &health->ports[slot];
 
-	h->down = stored != PORT_ACTIVE;
+	h->down = stored->state != PORT_ACTIVE;
 	h->seen_active |= !h->down;
+	h->guid_read = false;
+	/* The ledger is written before the totals, so a crash can leave a drop in it alone. */
+	h->missed_usec =
+		h->down && stored->active_usec && !h->seen_since ? stored->changed_usec : 0;
+	if (!h->missed_usec)
+		return;
+	h->seen_since = 1;
+	count_outages(health, slot, 1, h->missed_usec, h->missed_usec);
 }
 
 void health_on_news(struct health *health, unsigned slot, const struct link_news *news)
@@ -156,6 +164,12 @@ void health_on_news(struct health *health, unsigned slot, const struct link_news
 		outages_port_down(&health->outages, &drop);
 		count_outages(health, slot, 1, news->usec, news->usec);
 	}
+	/* While the port stays down, health_review() begins that outage with its jobs. */
+	if (!h->down && h->missed_usec) {
+		drop = drop_of(health, slot, h->missed_usec, h->missed_usec);
+		outages_port_was_down(&health->outages, &drop);
+		h->missed_usec = 0;
+	}
 	if (!h->down)
 		outages_port_up(&health->outages, slot, news->usec);
 	if (news->outage_length_usec)
@@ -169,6 +183,8 @@ void health_on_change(struct health *health, enum port_change change, unsigned s
 		outages_port_gone(&health->outages, slot, now_usec);
 	if (change == PORT_FORGOTTEN)
 		health->outages.down_usec[slot] = 0;
+	if (change == PORT_RENAMED)
+		outages_port_renamed(&health->outages, slot, text);
 
 	if (change == PORT_UNWATCHED)
 		health_tell(health, EVENT_PORT_GONE, now_usec, slot, NULL, "%s", text);
@@ -291,7 +307,7 @@ void health_forget_past(struct health *health, unsigned slot)
 
 	memset(h->recent_usec, 0, sizeof(h->recent_usec));
 	h->outages = h->downed_usec = 0;
-	h->flapping = h->degraded = false;
+	h->flapping = h->degraded = h->guid_was_active = false;
 	h->rate[0] = h->best_rate[0] = '\0';
 	h->used = health->jobs->ports->used & port;
 	h->seen_active = (health->jobs->ports->watched & port) && !h->down;

@@ -22,13 +22,16 @@ struct health_port {
 
 	uint64_t downed, downed_usec; /* link_downed, and when it was read; 0: never */
 	uint64_t seen_since;          /* outages counted since then, which it will include */
+	uint64_t missed_usec;         /* a drop that only the ledger kept, until the port is back */
 
 	/* Kept by adapters.h. */
 	char guid[SYSFS_GUID_SIZE];
 	char rate[SYSFS_RATE_SIZE], best_rate[SYSFS_RATE_SIZE];
 	bool degraded;
-	bool known_before; /* its adapter was in the node before this boot */
-	bool cleared;      /* since boot, so its past before that no longer counts */
+	bool guid_read;       /* from the port itself, and not only remembered */
+	bool guid_was_active; /* as seen_active, but of the adapter and not of its name */
+	bool known_before;    /* its adapter was in the node before this boot */
+	bool cleared;         /* since boot, so its past before that no longer counts */
 };
 
 struct health_lengths {
@@ -46,8 +49,8 @@ struct health {
 	struct health_lengths lengths[MODE_COUNT];
 };
 
-/* Before a port is first read, with the state that the ledger has for it. */
-void health_watch(struct health *health, unsigned slot, enum port_state stored);
+/* Before a port is first read, with what the ledger has for it. */
+void health_watch(struct health *health, unsigned slot, const struct port_memory *stored);
 
 void health_on_news(struct health *health, unsigned slot, const struct link_news *news);
 

@@ -61,9 +61,14 @@ static void join(struct outage_jobs *list, struct outage_job *j, struct jobs *jo
 static void describe_ranks(struct outage_job *j, const struct job *job, unsigned ranks)
 {
 	const struct job_facts *f = &job->facts;
+	json_int_t earlier_uid = json_count(j->entry, "uid");
+	/* The entry also stands for ranks that have gone, which the facts have forgotten. */
+	bool several_users = f->several_users || json_is_null(json_object_get(j->entry, "uid")) ||
+			     (earlier_uid && f->uid && earlier_uid != f->uid);
 
 	set_text(j->entry, "job", job->id);
-	json_object_set_new(j->entry, "uid", f->several_users ? json_null() : json_integer(f->uid));
+	json_object_set_new(j->entry, "uid",
+			    several_users ? json_null() : json_integer(f->uid ?: earlier_uid));
 	set_text(j->entry, "library", library_name(f->library));
 	json_object_set_new(j->entry, "ranks",
 			    json_integer(MAX(ranks, json_count(j->entry, "ranks"))));
@@ -72,6 +77,16 @@ static void describe_ranks(struct outage_job *j, const struct job *job, unsigned
 		json_object_set_new(
 			j->entry, "seconds_before",
 			json_real(clock_seconds(usec_sub(j->joined_usec, f->start_usec))));
+}
+
+/* A job that began after the drop, and has another port, may never have needed this one. */
+static bool uses_port(const struct outage_jobs *list, const struct job *job)
+{
+	portset port = PORTSET_OF(list->slot), ports = job->facts.last.ports;
+
+	if (list->cause != CAUSE_LINK || job->facts.start_usec <= list->start_usec || ports == port)
+		return ports & port;
+	return job->state.causes & 1 << CAUSE_LINK && job->state.port[CAUSE_LINK] == list->slot;
 }
 
 bool outage_jobs_follow(struct outage_jobs *list, struct jobs *jobs, uint64_t now_usec,
@@ -94,7 +109,7 @@ bool outage_jobs_follow(struct outage_jobs *list, struct jobs *jobs, uint64_t no
 		/* The news of a drop can be read after that of an exit which followed it. */
 		if (!ranks->count || (f->gone_usec && f->gone_usec <= now_usec) ||
 		    (list->only != WHOLE_NODE && list->only != i) ||
-		    (list->slot >= 0 && !(ranks->ports & PORTSET_OF(list->slot))))
+		    (list->slot >= 0 && !uses_port(list, jobs->table[i])))
 			continue;
 		j = find(list, i, jobs->table[i]->id) ?: add(list, json_object(), now_usec);
 		if (!j)

@@ -19,6 +19,7 @@ struct outage_jobs {
 	enum cause cause;
 	int slot;      /* whose users are in it; -1: any port's */
 	unsigned only; /* the one job that is in it, or WHOLE_NODE */
+	uint64_t start_usec;
 	struct outage_job *items;
 	size_t count;
 	bool full;

@@ -77,6 +77,7 @@ static struct outage *add(struct outages *all, json_t *record, struct outage_job
 		json_decref(record);
 		return NULL;
 	}
+	scope.start_usec = usec;
 	*o = (struct outage){ record, scope, usec, usec, .until_usec = USEC_NEVER };
 	TAILQ_INSERT_TAIL(&all->list, o, link);
 	all->changes++;
@@ -199,6 +200,15 @@ void outages_port_down(struct outages *all, const struct outage_drop *drop)
 	begin(all, users_of(drop->slot), drop);
 }
 
+void outages_port_was_down(struct outages *all, const struct outage_drop *drop)
+{
+	struct outage *o;
+
+	if (!find(all, CAUSE_LINK, (int)drop->slot, WHOLE_NODE) &&
+	    (o = begin(all, users_of(drop->slot), drop)))
+		o->inherited = true;
+}
+
 void outages_port_bounced(struct outages *all, const struct outage_drop *drop, uint64_t count,
 			  uint64_t from_usec)
 {
@@ -234,6 +244,16 @@ void outages_port_gone(struct outages *all, unsigned slot, uint64_t usec)
 
 	if (o)
 		end(all, o, usec, "gone");
+}
+
+void outages_port_renamed(struct outages *all, unsigned slot, const char *name)
+{
+	struct outage *o = find(all, CAUSE_LINK, (int)slot, WHOLE_NODE);
+
+	if (!o)
+		return;
+	json_object_set_new(o->record, "port", json_string(name));
+	all->changes++;
 }
 
 void outages_follow_ranks(struct outages *all, uint64_t now_usec)

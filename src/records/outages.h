@@ -50,12 +50,18 @@ const char *job_outcome_name(enum job_outcome outcome);
 /* A port that is down already is left as it is. */
 void outages_port_down(struct outages *all, const struct outage_drop *drop);
 
+/* The same for a drop that a predecessor saw, and did not live to record. */
+void outages_port_was_down(struct outages *all, const struct outage_drop *drop);
+
 /* They were over before they could be seen, at some time from from_usec on. */
 void outages_port_bounced(struct outages *all, const struct outage_drop *drop, uint64_t count,
 			  uint64_t from_usec);
 
 void outages_port_up(struct outages *all, unsigned slot, uint64_t usec);
 void outages_port_gone(struct outages *all, unsigned slot, uint64_t usec);
+
+/* A successor finds the port of an outage in progress by its name. */
+void outages_port_renamed(struct outages *all, unsigned slot, const char *name);
 
 /* The rate of a port that is Active, or empty. Returns whether an outage was waiting for it. */
 bool outages_take_rate(struct outages *all, unsigned slot, const char *rate);

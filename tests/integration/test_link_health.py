@@ -2,7 +2,7 @@
 
 import os
 
-from console import says
+from console import USER, says
 from fabric import RATE, Device
 from node import STATE, Node, until
 
@@ -70,6 +70,33 @@ def test_a_port_that_was_active_before_the_boot_is_expected(node: Node, hfi: Dev
     assert verdict(node).startswith("OK")
 
 
+def test_an_adapter_is_missed_though_the_next_has_taken_its_name(node: Node, hfi: Device) -> None:
+    second = node.fabric.add("hfi1_1", node="/dev/hfi1_1")
+    node.start()
+    node.ask("check")
+    remembers("0xb8599f0300000001")
+    remembers("0xb8599f0300000005")
+    node.reboot()
+    second.begin_removal()
+    second.end_removal()
+    hfi.set_guid(0xB8599F0300000005)
+    boot(node)
+    assert verdict(node).startswith("FAIL: hfi1_1:1 is missing")
+    node.ask("clear", "hfi1_1")
+    assert verdict(node).startswith("OK")
+
+
+def test_maintenance_excuses_no_fault_of_an_active_port(node: Node, hfi: Device) -> None:
+    node.start()
+    remembers(RATE)
+    node.ask("hold", "--maintenance", "--for", "1h")
+    retrain(node, hfi, SLOW)
+    assert verdict(node).startswith(f"FAIL: hfi1_0:1 runs at {SLOW}")
+    node.ask("clear", "hfi1_0")
+    os.unlink(hfi.node)
+    assert verdict(node).startswith(f"FAIL: hfi1_0:1 has no {hfi.node}")
+
+
 def test_a_replaced_adapter_starts_afresh(node: Node, hfi: Device) -> None:
     node.start()
     remembers(RATE)
@@ -78,6 +105,18 @@ def test_a_replaced_adapter_starts_afresh(node: Node, hfi: Device) -> None:
     hfi.write("rate", SLOW)
     boot(node)
     assert verdict(node).startswith("OK")
+
+
+def test_a_replaced_adapter_with_no_link_is_not_expected(node: Node, hfi: Device) -> None:
+    second = node.fabric.add("hfi1_1", node="/dev/hfi1_1")
+    node.start()
+    remembers("0xb8599f0300000005")
+    node.reboot()
+    second.set_guid(0x0011750101234567)
+    second.down()
+    boot(node)
+    # Unlike root's, this check has no port read again.
+    until(lambda: node.tool("check", user=USER).returncode == 0)
 
 
 def test_missing_device_files_fail_a_port_of_the_fabric(node: Node, hfi: Device) -> None:

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pytest
 
 from console import job_rank, says
 from fabric import PORT_ACTIVE, PORT_ERR, RATE, Device
-from node import RUN, SCRATCH, STATE, Node, Process, await_resume, await_stop, until
+from node import BIN, RUN, SCRATCH, STATE, Node, Process, await_resume, await_stop, until
 
 ALL = STATE / "outages/all.jsonl"
 SLOW = "25 Gb/sec (1X EDR)"
@@ -160,6 +161,75 @@ def test_a_restart_in_mid_outage_makes_one_record(node: Node, hfi: Device, numbe
     (outage,) = written(node, 1)
     assert outage["start"] == before["start"] and outage["end"] == "over"
     assert fates(outage) == {"1": "survived", "2": "exited"} and lines_in(ALL) == 1
+
+
+@pytest.mark.parametrize("back_first", [False, True])
+def test_a_drop_that_only_the_ledger_kept_is_one_outage(
+    node: Node, hfi: Device, back_first: bool
+) -> None:
+    """The files are put back as a kill -9 leaves them just after a drop."""
+    started(node)
+    rank = job_rank(node, "1")
+    node.ask("mode", "default")  # it has the totals saved at once
+    totals = (RUN / "totals").read_bytes()
+    hfi.down()
+    await_stop(rank)
+    state_is(node, "down")
+    node.stop(signal.SIGKILL)
+    (RUN / "totals").write_bytes(totals)
+    for file in *RUN.glob("outages.*"), *STATE.glob("ongoing/*"):
+        file.unlink()
+    if back_first:
+        hfi.up()
+    node.start()
+    hfi.up()
+    state_is(node, "active")
+    node.ask("check")
+    assert [outage["cause"] for outage in written(node, 1)] == ["link"]
+    assert node.ports()["hfi1_0:1"]["outages"] == 1 and not node.events("port-bounce")
+
+
+def test_a_job_that_began_on_another_port_is_not_in_the_outage(node: Node) -> None:
+    device = node.fabric.add(states=("active", "active"))
+    started(node)
+    device.down(2)
+    until(lambda: outages(node))
+    time.sleep(0.03)  # a process's start is known only to a tick of the clock
+    finishes = job_rank(node, "1")
+    assert finishes.untouched()
+    finishes.kill()
+    node.forgets(finishes)
+    device.down(1)
+    until(lambda: len(outages(node)) == 2)
+    await_stop(node.spawn(BIN / "rank", device.node))
+    until(lambda: any(None in fates(outage) for outage in outages(node)))
+    assert not any("1" in fates(outage) for outage in outages(node))
+
+
+def test_ranks_of_no_job_that_follow_each_other_are_not_shown_to_the_last_user(
+    node: Node, hfi: Device
+) -> None:
+    started(node)
+    first = node.rank(user=2000)
+    hfi.down()
+    await_stop(first)
+    first.kill()
+    until(lambda: [list(fates(o).values()) for o in outages(node)] == [["exited"]])
+    await_stop(node.spawn(BIN / "rank", hfi.node, user=2001))
+    hfi.up()
+    assert [job["uid"] for job in written(node, 1)[0]["jobs"]] == [None]
+
+
+def test_an_outage_stays_one_through_a_rename_and_a_restart(node: Node, hfi: Device) -> None:
+    started(node)
+    hfi.down()
+    until(lambda: outages(node))
+    hfi.rename("opap1s0")
+    node.logged("is now opap1s0:1")
+    node.stop()
+    node.start()
+    hfi.up()
+    until(lambda: [(o["port"], o["end"]) for o in outages(node)] == [("opap1s0:1", "over")])
 
 
 def test_a_job_that_went_unwatched_has_no_outcome(node: Node, hfi: Device) -> None:

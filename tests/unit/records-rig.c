@@ -16,7 +16,8 @@ int rig_setup(void **state)
 		snprintf(name->device, sizeof(name->device), "hfi1_%u", slot);
 		name->port = 1;
 		rig.ports.watched |= PORTSET_OF(slot);
-		health_watch(&rig.records.health, slot, PORT_ACTIVE);
+		health_watch(&rig.records.health, slot,
+			     &(struct port_memory){ .state = PORT_ACTIVE });
 	}
 	return 0;
 }

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "records/adapters.h"
 #include "unit/records-rig.h"
 
@@ -223,6 +225,49 @@ static void an_adapter_that_did_not_come_back_is_missed(void **state)
 	assert_int_equal(health_missing(health, rig.ports.watched), PORTSET_OF(2));
 }
 
+/*
+ * Three adapters were in the node, a, b and c, and those in active had links. Two are there now.
+ * The disk answers after so many readings. Returns the ports that are missed.
+ */
+static portset boot_renumbered(const char *active, const char *now, unsigned first_read,
+			       unsigned disk_after)
+{
+	AUTO_JSON json_t *remembered = json_pack("{s:i, s:[]}", "format", 1, "ports");
+
+	rig_teardown(NULL);
+	rig_setup(NULL);
+	for (int i = 0; i < 3; i++)
+		json_array_append_new(
+			json_object_get(remembered, "ports"),
+			json_pack("{s:o, s:o, s:b, s:s}", "port", json_sprintf("hfi1_%d:1", i),
+				  "guid", json_sprintf("0x%c", 'a' + i), "seen_active",
+				  strchr(active, 'a' + i) != NULL, "best_rate", FULL));
+	for (unsigned step = 0; step <= 2; step++) {
+		unsigned slot = (first_read + step) % 2;
+
+		if (step == disk_after)
+			adapters_recall(health, &rig.ports, remembered);
+		if (step < 2)
+			is_degraded_at(slot, (char[]){ '0', 'x', now[slot], 0 }, HALF);
+	}
+	/* Each keeps its best rate, unless a new adapter has taken its name first. */
+	assert_true(strchr(now, 'd') || (health->ports[0].degraded && health->ports[1].degraded));
+	return health_missing(health, rig.ports.watched);
+}
+
+static void an_adapter_is_missed_though_the_others_have_moved_up(void **state)
+{
+	for (unsigned first = 0; first < 2; first++)
+		for (unsigned disk = 0; disk <= 2; disk++) {
+			assert_int_equal(boot_renumbered("abc", "bc", first, disk), PORTSET_OF(2));
+			assert_int_equal(boot_renumbered("abc", "ac", first, disk), PORTSET_OF(2));
+			assert_int_equal(boot_renumbered("abc", "ba", first, disk), PORTSET_OF(2));
+			assert_int_equal(boot_renumbered("bc", "bc", first, disk), 0);
+			assert_int_equal(boot_renumbered("ab", "ba", first, disk), 0);
+			assert_int_equal(boot_renumbered("ab", "bd", first, disk), 0);
+		}
+}
+
 static void a_clear_holds_even_if_the_disk_answers_later(void **state)
 {
 	health_clear(health, PORTSET_OF(0), rig.now_usec);
@@ -249,6 +294,7 @@ int main(void)
 		RECORDS_TEST(a_replaced_adapter_starts_afresh),
 		RECORDS_TEST(a_port_is_followed_across_a_boot_by_its_guid),
 		RECORDS_TEST(an_adapter_that_did_not_come_back_is_missed),
+		RECORDS_TEST(an_adapter_is_missed_though_the_others_have_moved_up),
 		RECORDS_TEST(a_clear_holds_even_if_the_disk_answers_later),
 	};
 
