@@ -50,7 +50,7 @@ _WHEN_ is a _SPAN_ before now, *today*, *yesterday*, a date like *2027-01-02*, o
 	Lists this node's record of outages, bounces, holds and drills, oldest first, with what
 	became of each job. The record outlasts reboots, and reading it needs no daemon. *--since*
 	keeps those that lasted until _WHEN_ or later. *--job* keeps those that the job was in, and
-	leaves the other jobs out.
+	leaves the other jobs out. The record has a job's SLUID only if no hook paired it with an ID.
 
 *report* [*--since* _WHEN_] [*--topology* _FILE_] [_FILE_...]
 	Ranks the cables by what they have cost, names the outages that hit many nodes at once,
