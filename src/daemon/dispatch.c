@@ -68,7 +68,8 @@ static void on_counter(void *data, unsigned slot, int64_t downed, const struct s
 	steady = watched && !(d->counters.disturbed & PORTSET_OF(slot));
 	if (steady && downed >= 0 && !health->ports[slot].down)
 		news = health_take_counter(health, slot, downed, clock_now_usec());
-	/* A port that is down gives only its GUID, and no other reading follows until it is back.
+	/*
+	 * A port that is down gives only its GUID, and no other reading follows until it is back.
 	 */
 	if ((steady || (watched && health->ports[slot].down)) &&
 	    adapters_take_reading(health, slot, link, clock_now_usec()))
