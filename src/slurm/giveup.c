@@ -14,7 +14,8 @@
 /* Holds the port's name while the node may be drained for it. A drain outlasts a reboot. */
 #define DRAINED_PATH STATE_DIRECTORY "/drained"
 
-#define REASON "psm-quiesce: gave up on "
+/* Takes the port's name, and is followed by a time span. */
+#define REASON "psm-quiesce: gave up on %s, which was down for "
 
 void giveup_load(struct giveup *g)
 {
@@ -66,8 +67,8 @@ static json_t *check(void)
 	return ask(WORDS("psm-quiesce", "check", "--json"));
 }
 
-/* Reads the start of the node's reason, which is empty if it is in service. */
-static int read_reason(char reason[static sizeof(REASON)])
+/* A new copy of the node's reason, which is empty if it is in service. NULL on failure. */
+static char *read_reason(void)
 {
 	AUTO_FREE char *node = command_word("--nodes=%s", query_own_node());
 	AUTO_JSON json_t *rows = NULL;
@@ -76,14 +77,24 @@ static int read_reason(char reason[static sizeof(REASON)])
 	const char *text = json_text(json_array_get(rows, 0), "Reason");
 	const char *state = json_text(json_array_get(rows, 0), "StateLong");
 
+	if (r == 0 && !json_array_size(rows))
+		r = command_fail(-ENXIO, "Slurm has no node named %s", query_own_node());
 	if (r < 0)
-		return r;
-	if (!json_array_size(rows))
-		return command_fail(-ENXIO, "Slurm has no node named %s", query_own_node());
+		return NULL;
 	if (strcmp(text, "none") == 0 && !strstr(state, "drain") && !strstr(state, "down"))
 		text = "";
-	snprintf(reason, sizeof(REASON), "%.*s", (int)strlen(REASON), text);
-	return 0;
+	return command_word("%s", text);
+}
+
+/* Someone who has added a remark to our reason has taken the drain over. */
+static bool is_ours(const char *reason, const char *port)
+{
+	AUTO_FREE char *start = command_word(REASON, port);
+	const char *cause;
+	uint64_t usec;
+
+	return strncmp(reason, start, strlen(start)) == 0 &&
+	       timespan_parse(reason + strlen(start), &usec, &cause) == 0;
 }
 
 static int update_node(const char *state, const char *reason)
@@ -96,13 +107,13 @@ static int update_node(const char *state, const char *reason)
 static int drain(struct giveup *g, const struct settings_slurm *s)
 {
 	char span[TIMESPAN_SIZE];
-	AUTO_FREE char *ours = command_word("Reason=" REASON "%s, which was down for %s", g->port,
+	AUTO_FREE char *ours = command_word("Reason=" REASON "%s", g->port,
 					    timespan_format(span, s->give_up_after_usec));
-	char reason[sizeof(REASON)] = "";
-	int r = read_reason(reason);
+	AUTO_FREE char *reason = read_reason();
+	int r;
 
-	if (r < 0)
-		return r;
+	if (!reason)
+		return -EREMOTEIO;
 	/* Record first: an update that timed out may still be applied. */
 	mkdir(STATE_DIRECTORY, 0700);
 	r = file_replace(DRAINED_PATH, 0644, g->port, strlen(g->port));
@@ -120,20 +131,21 @@ static int drain(struct giveup *g, const struct settings_slurm *s)
 static int undrain(struct giveup *g)
 {
 	AUTO_JSON json_t *verdict = check();
-	char reason[sizeof(REASON)] = "";
+	AUTO_FREE char *reason = NULL;
 	int r;
 
 	/* Only the daemon knows whether the port has flapped. */
 	if (!json_flag(verdict, "healthy") || !json_flag(verdict, "daemon"))
 		return 0;
-	r = read_reason(reason);
-	if (r == 0 && strcmp(reason, REASON) == 0) {
+	reason = read_reason();
+	if (!reason)
+		return -EREMOTEIO;
+	if (is_ours(reason, g->port)) {
 		r = update_node("State=UNDRAIN", NULL);
-		if (r == 0)
-			log_info("%s is back; undrained the node", g->port);
+		if (r < 0)
+			return r;
+		log_info("%s is back; undrained the node", g->port);
 	}
-	if (r < 0)
-		return r;
 	unlink(DRAINED_PATH);
 	*g = (struct giveup){ 0 };
 	return 0;
@@ -180,7 +192,8 @@ int giveup_requeue(struct giveup *g, struct credit *c, const struct settings_slu
 			    c->loss.unattended_port);
 		return 0;
 	}
-	credit_notify(c, text);
+	if (s->notify)
+		credit_notify(c, text);
 	/* Look once more, and last of all: a requeue that comes late would kill the next run. */
 	r = credit_look(c);
 	if (r < 0)

@@ -16,7 +16,6 @@ void loss_read(struct loss *l, const json_t *intervals, long long run_start, dou
 {
 	size_t count = json_array_size(intervals);
 	long long held_until = 0;
-	bool is_held = false;
 	double total = 0;
 
 	*l = (struct loss){ .cause = "", .port = "", .unattended_port = "" };
@@ -39,7 +38,7 @@ void loss_read(struct loss *l, const json_t *intervals, long long run_start, dou
 			l->spans[l->span_count++] = span;
 
 		if (strcmp(cause, "hold") == 0) {
-			is_held |= lasts;
+			l->is_held |= lasts;
 			held_until = MAX(held_until, span.until);
 		} else if (strcmp(cause, "link") == 0 && lasts && !l->unattended_since) {
 			l->unattended_since = span.from;
@@ -52,7 +51,7 @@ void loss_read(struct loss *l, const json_t *intervals, long long run_start, dou
 		}
 	}
 	if (l->unattended_since)
-		l->unattended_since = is_held ? 0 : MAX(l->unattended_since, held_until);
+		l->unattended_since = l->is_held ? 0 : MAX(l->unattended_since, held_until);
 	if (!l->lasting && total < 1)
 		l->span_count = 0;
 }

@@ -17,7 +17,7 @@ struct span {
 struct loss {
 	struct span spans[LOSS_SPANS_MAX];
 	size_t span_count;
-	bool lasting;
+	bool lasting, is_held;
 	/* The latest interval's, and valid as long as the intervals are. */
 	const char *cause, *port;
 	/* Since when a link has been down with no operator at work on it, or 0; and which. */

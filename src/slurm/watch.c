@@ -111,6 +111,9 @@ static int on_tend(sd_event_source *timer, uint64_t usec, void *data)
 
 static void follow_outage(struct watch *w, const struct loss *loss)
 {
+	/* An operator is at work. The time is counted afresh when the hold ends. */
+	if (loss->is_held)
+		w->giveup.down_since = 0;
 	if (!giveup_deadline(loss, &w->settings))
 		return;
 	giveup_follow(&w->giveup, loss);

@@ -196,3 +196,32 @@ def test_a_late_requeue_spares_the_next_run(make_cluster: MakeCluster) -> None:
     cluster.n2.call(services.send, "watch", signal.SIGCONT)
     poll(lambda: "has lost no time" in cluster.log("watch", "n2"), "the node to look")
     assert (job.field("State"), job.field("RestartCnt"), minutes(job)) == ("RUNNING", "1", 10)
+
+
+def test_giving_up_respects_a_hold_notify_and_an_amended_reason(make_cluster: MakeCluster) -> None:
+    cluster = make_cluster(settings="[slurm]\ngive_up_after = 10min")
+    n2 = cluster.n2
+    cluster.watch()
+    job = cluster.submit("srun worker 600", "-wn2", "-t10").await_ranks(1)
+    cluster.link(False, n2)
+    poll(lambda: account(job), "the service to see the outage")
+    # The service learns at one time that the job is held and that its time is up.
+    n2.call(services.send, "watch", signal.SIGSTOP)
+    n2.call(Node.configure, "[slurm]\ngive_up_after = 1s\nnotify = no")
+    n2.run("psm-quiesce", "hold", "--for", "10min")
+    time.sleep(3)
+    n2.call(services.send, "watch", signal.SIGCONT)
+    time.sleep(20)
+    assert "drain" not in node_state("n2") and job.field("State") == "RUNNING"
+
+    n2.run("psm-quiesce", "release")
+    poll(lambda: job.field("State") == "PENDING", "the requeue")
+    assert not lines(job)
+
+    reason = node_state("n2").partition(" ")[2] + "; keep out until the new cable is in"
+    assert reason.startswith("psm-quiesce: gave up on")
+    run("scontrol", "update", "NodeName=n2", "State=DRAIN", f"Reason={reason}")
+    cluster.link(True, n2)
+    marked = ["test", "-e", "/var/lib/psm-quiesce-slurm/drained"]
+    poll(lambda: n2.run(*marked, check=False).returncode, "the service to see the link")
+    assert node_state("n2") == f"drained {reason}"
