@@ -100,6 +100,14 @@ static json_t *find_account(const char *comment, const char **start, const char 
 	return NULL;
 }
 
+bool account_is_in(const char *comment)
+{
+	const char *start, *end;
+	AUTO_JSON json_t *found = find_account(comment, &start, &end);
+
+	return found != NULL;
+}
+
 static long long bounded(const json_t *value)
 {
 	double number = json_number_value(value);
@@ -174,6 +182,11 @@ char *account_write(const struct account *a, const json_t *steps, const char *co
 	if (!old && json_is_object(site) && !json_object_get(site, "psm-quiesce")) {
 		start = end = strrchr(comment, '}');
 		before = json_object_size(site) ? "," KEY ":" : KEY ":";
+	} else if (!old && json_is_array(site)) {
+		/* Last, so that the site's elements keep their places. */
+		start = end = strrchr(comment, ']');
+		before = json_array_size(site) ? ",{" KEY ":" : "{" KEY ":";
+		after = "}";
 	} else if (!old && !site) {
 		/* An object even when alone, for the site whose epilog adds its JSON later. */
 		start = end = comment + strlen(comment);

@@ -27,6 +27,8 @@ struct account {
 	long long told_until; /* the end of the last pause that the owner knows of */
 };
 
+bool account_is_in(const char *comment);
+
 /*
  * Reads the account of this run, which is empty if there is none. *steps, unless steps is NULL,
  * is a new object that maps a step's number to the limit to which its credit is added.
@@ -34,8 +36,8 @@ struct account {
 void account_read(struct account *a, const char *comment, long long run, json_t **steps);
 
 /*
- * A new comment, with this account and every other byte of the old one. A JSON object stays one.
- * NULL if it is JSON that has no place for an account.
+ * A new comment, with this account and every other byte of the old one. A JSON object or array
+ * stays one. NULL if it is an object in which the site has taken the account's name.
  */
 char *account_write(const struct account *a, const json_t *steps, const char *comment);
 

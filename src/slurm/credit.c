@@ -46,9 +46,10 @@ int credit_look(struct credit *c)
 /* The leader's account speaks for a heterogeneous job, which dies with any of its components. */
 static void make_plan(const struct credit *c, const struct settings_slurm *s, struct plan *p)
 {
+	const json_t *leader = json_array_get(c->parts, 0);
 	struct account stored;
 
-	read_account(&stored, json_array_get(c->parts, 0), NULL);
+	read_account(&stored, leader, NULL);
 	plan_make(p, &stored,
 		  &(struct plan_input){
 			  .loss = &c->loss,
@@ -58,6 +59,7 @@ static void make_plan(const struct credit *c, const struct settings_slurm *s, st
 			  .max_minutes = (long long)(s->max_credit_usec / USEC_PER_MIN),
 			  .notify = s->notify,
 			  .told_until = c->told_until,
+			  .is_suspended = strcmp(json_text(leader, "State"), "SUSPENDED") == 0,
 		  });
 }
 
@@ -77,6 +79,11 @@ long long credit_shortfall(const struct credit *c, const json_t *part,
 
 	make_plan(c, s, &p);
 	return shortfall(&p, part);
+}
+
+bool credit_has_account(const struct credit *c)
+{
+	return account_is_in(json_text(json_array_get(c->parts, 0), "admin_comment"));
 }
 
 bool credit_covers_advance(const struct credit *c, const struct settings_slurm *s)
@@ -109,8 +116,8 @@ static int store(const json_t *part, const struct account *a, const json_t *step
 	AUTO_FREE char *limit = command_word("TimeLimit=%lld", query_limit(part) + added);
 
 	if (!text)
-		return command_fail(-ENOTSUP, "its AdminComment is JSON with no place for a member "
-					      "named psm-quiesce");
+		return command_fail(-ENOTSUP,
+				    "its AdminComment has another member named psm-quiesce");
 	return command_run(WORDS("scontrol", "update", job, comment,
 				 query_limit(part) == QUERY_NO_LIMIT ? NULL : limit),
 			   NULL);
@@ -165,18 +172,16 @@ static int raise_steps(const json_t *part, json_t *limits, long long due_minutes
 	return r;
 }
 
-static int credit_part(const json_t *part, json_t *step_limits, const struct plan *p)
+static int credit_part(const json_t *part, const json_t *bases, const struct plan *p)
 {
 	long long added = shortfall(p, part);
-	AUTO_JSON json_t *bases = json_object();
 	struct account stored, next = p->account;
-	int r = raise_steps(part, step_limits, p->due_minutes, bases);
+	int r;
 
 	read_account(&stored, part, NULL);
 	next.run = stored.run;
 	next.credit_minutes = stored.credit_minutes + added;
-	if (r == 0)
-		r = store(part, &next, bases, added);
+	r = store(part, &next, bases, added);
 	if (r == 0 && added)
 		log_info("Job %s has lost %lld s; raised its time limit by %lld min to %lld min",
 			 json_text(part, "JobArrayID"), account_paused_seconds(&next), added,
@@ -213,7 +218,7 @@ static int tell_owner(struct credit *c, const struct plan *p)
 		credit ? raised : "");
 	int r = credit_notify(c, text);
 
-	/* Slurm refuses for a suspended job. That must not hold up the credit. */
+	/* A refusal, as for a job that has just been suspended, must not hold up the credit. */
 	if (r == -EREMOTEIO && !strstr(command_failure(), "Unable to contact"))
 		log_warning("Cannot tell the owner of job %s: %s", c->id, command_failure());
 	else if (r < 0)
@@ -251,9 +256,41 @@ static int read_steps(const struct credit *c, json_t *steps)
 	return 0;
 }
 
+/* Fills bases with those of each part's steps. */
+static int credit_steps(struct credit *c, const struct settings_slurm *s, struct plan *p,
+			const json_t *steps, json_t *bases)
+{
+	struct loss planned_for = c->loss;
+	bool has_any = false;
+	json_t *part;
+	size_t i;
+	int r;
+
+	json_array_foreach(c->parts, i, part) {
+		const char *id = json_text(part, "JobID");
+		AUTO_JSON json_t *own = json_object();
+
+		r = raise_steps(part, json_object_get(steps, id), p->due_minutes, own);
+		if (r < 0)
+			return r;
+		json_object_set(bases, id, own);
+		has_any |= json_object_size(own) > 0;
+	}
+	if (!has_any)
+		return 0;
+	/* That can take seconds, and a write from the old reading would undo any made since. */
+	r = credit_look(c);
+	if (r < 0)
+		return r;
+	/* Time that was lost meanwhile is for the next pass, which raises the steps as well. */
+	c->loss = planned_for;
+	make_plan(c, s, p);
+	return 0;
+}
+
 int credit_pass(struct credit *c, const struct settings_slurm *s)
 {
-	AUTO_JSON json_t *steps = json_object();
+	AUTO_JSON json_t *steps = json_object(), *bases = json_object();
 	struct plan p;
 	int r = assess(c, s, &p);
 
@@ -265,12 +302,14 @@ int credit_pass(struct credit *c, const struct settings_slurm *s)
 		return r;
 	}
 
-	r = p.tell ? tell_owner(c, &p) : 0;
+	r = credit_steps(c, s, &p, steps, bases);
+	if (r == 0 && p.tell)
+		r = tell_owner(c, &p);
 	/* The leader last, so that its account never claims what a component has yet to get. */
 	for (size_t i = json_array_size(c->parts); r == 0 && i--;) {
 		const json_t *part = json_array_get(c->parts, i);
 
-		r = credit_part(part, json_object_get(steps, json_text(part, "JobID")), &p);
+		r = credit_part(part, json_object_get(bases, json_text(part, "JobID")), &p);
 	}
 	c->wrote |= r == 0;
 	c->has_written |= r == 0;

@@ -8,7 +8,7 @@
 struct credit {
 	/* For the caller to set. */
 	char id[JOB_ID_SIZE];
-	const json_t *intervals; /* the daemon's; NULL with advance_seconds */
+	const json_t *intervals; /* the daemon's; may be NULL with advance_seconds */
 	const json_t *uid; /* the ranks', if known: a rank can claim to be of another user's job */
 	long long advance_seconds;
 
@@ -33,6 +33,9 @@ int credit_look(struct credit *c);
 /* The minutes that a pass would now add to this part's limit. */
 long long credit_shortfall(const struct credit *c, const json_t *part,
 			   const struct settings_slurm *s);
+
+/* Whether an earlier pause or advance has been booked for the job. */
+bool credit_has_account(const struct credit *c);
 
 /* Whether max_credit leaves room for all of advance_seconds. */
 bool credit_covers_advance(const struct credit *c, const struct settings_slurm *s);

@@ -8,6 +8,9 @@
 /* However often its link flaps, the owner gets at most a line for each such time. */
 #define TELL_EVERY_SECONDS 60
 
+/* Not a whole minute, which would keep in step with a gang scheduler's slices of 30 s. */
+#define SUSPENDED_LOOK_SECONDS 70
+
 static long long minutes_up(long long seconds)
 {
 	return (seconds + 59) / 60;
@@ -25,15 +28,15 @@ static bool leave(struct plan *p, const struct plan_input *in)
 
 	if (account_lists(a, in->node)) {
 		account_unlist(a, in->node);
-		p->tell = a->node_count == 0 && owes_line(a, in);
+		p->tell = a->node_count == 0 && owes_line(a, in) && !in->is_suspended;
 		if (p->tell)
 			a->told_until = account_until(a);
 		return true;
 	}
 	if (!owes_line(a, in))
 		return false;
-	if (a->node_count) {
-		p->look_in_seconds = SILENCE_SECONDS;
+	if (a->node_count || in->is_suspended) {
+		p->look_in_seconds = a->node_count ? SILENCE_SECONDS : SUSPENDED_LOOK_SECONDS;
 		return false;
 	}
 	/* Several may claim the line at once. The one whose claim is still there later has it. */

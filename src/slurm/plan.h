@@ -18,6 +18,7 @@ struct plan_input {
 	long long max_minutes;
 	bool notify;
 	long long told_until; /* by this node, whether or not that reached the account */
+	bool is_suspended;    /* then Slurm takes no line for the job */
 };
 
 struct plan {

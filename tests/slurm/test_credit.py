@@ -111,6 +111,7 @@ def test_no_limit_and_hostile_text(make_cluster: MakeCluster) -> None:
     options = ["-wn2", "-t10", f"-J{text}", f"--comment={text}"]
     hostile = cluster.submit(f"srun -J '{step}' worker 40", *options)
     comments = ["cost centre 7|a,b\nit's \"two\" lines\\", '{"a": 1.10, "b": {"c": "}"}}', "[1, 2]"]
+    comments.append('{"psm-quiesce": "the name is taken"}')
     sites = [cluster.submit("srun worker 40", "-wn2", "-t10") for _ in comments]
     for job, comment in zip(sites, comments):
         run("scontrol", "update", f"JobId={job.name}", f"AdminComment={comment}")
@@ -120,19 +121,20 @@ def test_no_limit_and_hostile_text(make_cluster: MakeCluster) -> None:
     cluster.link(False, cluster.n2)
     time.sleep(20)
     cluster.link(True, cluster.n2)
-    for job in unlimited, hostile, *sites[:2]:
+    for job in unlimited, hostile, *sites[:3]:
         assert abs(await_settled(job)["paused_seconds"] - 20) <= 3
     assert unlimited.field("TimeLimit") == "UNLIMITED" and account(unlimited)["credit_minutes"] == 0
-    assert [minutes(job) for job in (hostile, *sites)] == [12, 12, 12, 10]
+    assert [minutes(job) for job in (hostile, *sites)] == [12, 12, 12, 12, 10]
     assert run("squeue", "-hs", f"-j{hostile.name}", "-o%l").stdout == "UNLIMITED\n" * 2
     assert hostile.field("Name") == hostile.field("Comment") == text
     assert not (SHARED / "run").exists()
 
-    plain, as_json, as_list = (job.field("admin_comment") for job in sites)
+    plain, as_json, as_list, taken = (job.field("admin_comment") for job in sites)
     assert plain.startswith(comments[0] + " {") and as_json.startswith(comments[1][:-1])
-    assert set(json.loads(as_json)) == {"a", "b", "psm-quiesce"} and as_list == comments[2]
-    assert f"Job {sites[2].name} gets no credit" in cluster.log("watch", "n2")
-    for job in unlimited, hostile, *sites[:2]:
+    assert set(json.loads(as_json)) == {"a", "b", "psm-quiesce"} and taken == comments[3]
+    assert json.loads(as_list) == [1, 2, {"psm-quiesce": account(sites[2])}]
+    poll(lambda: f"Job {sites[3].name} gets no credit" in cluster.log("watch", "n2"), "the warning")
+    for job in unlimited, hostile, *sites[:3]:
         assert job.await_end() == "COMPLETED" and len(lines(job)) == 1
         assert accounted(job) == account(job)
     assert "raised" not in lines(unlimited)[0]
@@ -197,3 +199,32 @@ def test_it_is_silent_with_links_up_in_observe_and_when_turned_off(make_cluster:
 
     n1.call(Node.start)
     poll(lambda: cluster.log("watch", "n1").count("Following") == 2, "the new daemon to be found")
+
+
+def test_a_change_made_while_steps_are_raised_is_kept(make_cluster: MakeCluster) -> None:
+    """Raising many steps takes seconds, in which an administrator or another node may write."""
+    cluster = make_cluster()
+    job = cluster.submit("srun -t5 worker 600", "-wn2", "-t10").await_ranks(1)
+    change = f"real update JobId={job.name} TimeLimit=50 AdminComment=extended"
+    intercept("scontrol", f"[[ $2 == StepId=* ]] && mkdir {SHARED}/once && {change}")
+    cluster.watch()
+    cluster.link(False, cluster.n2)
+    poll(lambda: account(job).get("credit_minutes"), "the credit")
+    cluster.link(True, cluster.n2)
+    credit = await_settled(job)["credit_minutes"]
+    assert minutes(job) == 50 + credit and job.field("admin_comment").startswith("extended {")
+
+
+def test_the_owner_of_a_suspended_job_is_told_once_it_runs(make_cluster: MakeCluster) -> None:
+    cluster = make_cluster()
+    cluster.watch()
+    job = cluster.submit("srun worker 600", "-wn[1-2]", "-t10").await_ranks(2)
+    cluster.link(False, cluster.n1, cluster.n2)
+    poll(lambda: len(account(job).get("nodes", [])) == 2, "both nodes in the record")
+    run("scontrol", "suspend", job.name)
+    cluster.link(True, cluster.n1, cluster.n2)
+    poll(lambda: "nodes" not in account(job), "both nodes to see the end")
+    run("scontrol", "resume", job.name)
+    poll(lambda: lines(job), "the line", 150)
+    await_settled(job)
+    assert len(lines(job)) == 1

@@ -43,7 +43,8 @@ static void json_stays_json(void **state)
 		       "{\"n\":123456789012345678901234567890," OURS "}");
 	assert_written("{\"note\":\"\\\"psm-quiesce\\\":{}\"}",
 		       "{\"note\":\"\\\"psm-quiesce\\\":{}\"," OURS "}");
-	assert_written("[1, 2]", NULL);
+	assert_written("[1, [2]]\n", "[1, [2],{" OURS "}]\n");
+	assert_written("[ ]", "[ {" OURS "}]");
 	assert_written("{\"psm-quiesce\": \"the site's\"}", NULL);
 }
 
@@ -171,9 +172,9 @@ static void look(struct race *r, struct racer *n, long long tick)
 			     .lasting = tick < n->up };
 	struct plan p;
 
-	plan_make(
-		&p, &r->stored,
-		&(struct plan_input){ &loss, n->name, T0 + tick / 10, 0, 60, true, n->told_until });
+	plan_make(&p, &r->stored,
+		  &(struct plan_input){ &loss, n->name, T0 + tick / 10, 0, 60, true, n->told_until,
+					false });
 	r->looks++;
 	r->lines += p.tell;
 	n->told_until = p.tell ? p.account.told_until : n->told_until;
@@ -253,7 +254,7 @@ static void requests_grow_with_the_nodes_and_not_their_square(void **state)
 static void a_node_that_has_gone_does_not_keep_the_line_back(void **state)
 {
 	struct loss loss = { .spans = { { T0, T0 + 30 } }, .span_count = 1 };
-	struct plan_input in = { &loss, "n1", T0 + 31, 0, 60, true, 0 };
+	struct plan_input in = { &loss, "n1", T0 + 31, 0, 60, true, 0, false };
 	struct account a = { 0 };
 	struct plan p;
 
@@ -262,6 +263,27 @@ static void a_node_that_has_gone_does_not_keep_the_line_back(void **state)
 	plan_make(&p, &a, &in);
 	assert_false(p.write || p.tell);
 	in.now += p.look_in_seconds;
+	plan_make(&p, &a, &in);
+	a = p.account;
+	plan_make(&p, &a, &in);
+	assert_true(p.tell);
+}
+
+static void the_line_waits_while_the_job_is_suspended(void **state)
+{
+	struct loss loss = { .spans = { { T0, T0 + 30 } }, .span_count = 1 };
+	struct plan_input in = { &loss, "n1", T0 + 31, 0, 60, true, 0, true };
+	struct account a = { 0 };
+	struct plan p;
+
+	account_add(&a, loss.spans[0]);
+	account_list(&a, "n1");
+	plan_make(&p, &a, &in);
+	assert_true(p.write && !p.tell);
+	a = p.account;
+	plan_make(&p, &a, &in);
+	assert_true(!p.write && !p.tell && p.look_in_seconds > 0);
+	in.is_suspended = false;
 	plan_make(&p, &a, &in);
 	a = p.account;
 	plan_make(&p, &a, &in);
@@ -282,6 +304,7 @@ int main(void)
 		cmocka_unit_test(racing_nodes_credit_once_and_tell_once),
 		cmocka_unit_test(requests_grow_with_the_nodes_and_not_their_square),
 		cmocka_unit_test(a_node_that_has_gone_does_not_keep_the_line_back),
+		cmocka_unit_test(the_line_waits_while_the_job_is_suspended),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
