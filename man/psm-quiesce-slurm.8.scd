@@ -42,18 +42,19 @@ together. The limits of a job's steps are raised too, for up to 256 steps at a t
 ## The line to the owner
 
 When the pause is over, and if *notify* is on, one node has Slurm write a line to the job's standard
-error, or to the terminal of *srun* or *salloc*. A job gets at most one line a minute.
+error, or to the terminal of *srun* or *salloc*. A job gets at most one line a minute. Slurm takes no
+line for a suspended job, so that gets its line within two minutes of being resumed.
 
 ## Giving up
 
 If *give_up_after* is set and a job's link has been down for that long, the node is drained and the
 job is requeued. This does not happen while the job is held, and *give_up_after* is counted afresh
 when the hold ends. A job that Slurm cannot requeue is never cancelled; it goes on waiting, and is
-still credited.
+still credited. If *notify* is on, a job gets a line before it is requeued.
 
 The drain's reason begins with "psm-quiesce: gave up on". A node that has a reason already keeps it.
 The node is undrained once the port is Active and *psm-quiesce check* passes, unless its reason has
-been changed.
+been changed or added to.
 
 # MAINTENANCE
 
@@ -65,7 +66,8 @@ With *--for*, it does these steps in turn, and prints each:
 . It holds every rank on the reserved nodes. On a job's other nodes, it holds only that job.
 
 Before it gives any credit, it fails if one of these nodes has ranks and is in observe mode, because
-they could not be stopped. It warns if a node has a process or a device that is unprotected.
+they could not be stopped. It warns if a node has a process or a device that is unprotected. It
+also warns of a suspended job, because the hold fails on a rank that Slurm has frozen.
 
 If a step fails or the command is interrupted, it releases what it held, deletes the reservation,
 names the nodes at fault and exits with status 1. Credit that was given stays. It refuses jobs in a
@@ -75,9 +77,10 @@ While the hold lasts, *psm-quiesce check* does not fail the nodes for a link tha
 shipped alerts are quiet about their ports, and outages do not count toward *flap_limit*. The holds end
 by themselves after _SPAN_ and the reservation 30 s later, whatever becomes of the command.
 
-To extend the work, repeat the command with the same nodes; the new _SPAN_ runs from then. If that
-fails, nothing is released. Work on other nodes may go on at the same time, but not on a set that
-overlaps this one.
+To extend the work, repeat the command with the same nodes; the new _SPAN_ runs from then, and
+the jobs are credited with it on top of the time that they have lost. If that fails on some nodes,
+the holds on the others are still extended, nothing is released, and the exit status is 1. Work on
+other nodes may go on at the same time, but not on a set that overlaps this one.
 
 With *--end*, it waits until the nodes' links are Active, and names the nodes that it is waiting for.
 It then releases the nodes and their jobs, and deletes the reservation. Holds that were made on those
@@ -118,9 +121,11 @@ nodes or jobs by hand are released too. It gives up waiting when the reservation
 # THE RECORD
 
 The record of a job's pauses is a JSON object under the name *psm-quiesce* in its *AdminComment*. If
-the comment is a JSON object, the record becomes one of its members. If it is other text, the record
-follows it after a space. Every byte that the site wrote is kept. A job whose comment is a JSON array
-is left alone and gets no credit. With *max_credit = 0s* and *notify = no*, no comment is changed.
+the comment is a JSON object, the record becomes one of its members. If it is a JSON array, an object
+that holds the record becomes its last element. If it is other text, the record follows it after a
+space. Every byte that the site wrote is kept. A job whose comment has a member *psm-quiesce* of the
+site's own is left alone and gets no credit. With *max_credit = 0s* and *notify = no*, no comment is
+changed.
 
 _paused_seconds_
 	The time that this run has lost.

@@ -36,6 +36,10 @@ struct work {
 	struct credit *jobs;
 	struct part *parts;
 	size_t job_count, part_count;
+	json_t *reports; /* the daemons' answers to which the jobs' intervals belong */
+	bool is_renewal; /* the reservation was there */
+	bool is_held;    /* and so was a hold, unless the first command died before it made any */
+	bool has_failed;
 };
 
 static volatile sig_atomic_t is_interrupted;
@@ -48,6 +52,16 @@ static void on_interrupt(int signal)
 static int unless_interrupted(void)
 {
 	return is_interrupted ? command_fail(-EINTR, "interrupted") : 0;
+}
+
+/* The switch may be off by now, so a renewal goes on past a failure to extend what it can. */
+static int unless_renewing(struct work *w, int r)
+{
+	if (r >= 0 || !w->is_held || w->options->dry_run || is_interrupted)
+		return r;
+	warnx("%s", command_failure());
+	w->has_failed = true;
+	return 0;
 }
 
 static const char *plural(size_t count)
@@ -123,6 +137,57 @@ static int find_jobs(struct work *w)
 	return r;
 }
 
+/*
+ * Where the service does not run, nothing has booked the time that earlier work took, and its
+ * credit would pass for unused. Every node of the job was held, so the one that lost most will do.
+ */
+static int find_lost_time(struct work *w, struct credit *job)
+{
+	double most = 0;
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(job->parts, i, row) {
+		AUTO_JSON json_t *nodes = json_object(), *answers = json_object();
+		AUTO_FREE char *complaints = NULL;
+		const char *name;
+		json_t *answer;
+		int r = nodes_add(nodes, json_text(row, "NodeList"));
+
+		if (r < 0)
+			return r;
+		/* It fails on a node where the job has had no rank. */
+		nodes_run(nodes, WORDS("job", json_text(row, "JobID"), "--json"), answers,
+			  &complaints);
+		json_object_foreach(answers, name, answer) {
+			/* A site's TaskProlog may have printed something first. */
+			AUTO_JSON json_t *report =
+				json_loads(strchrnul(json_string_value(answer), '{'), 0, NULL);
+
+			if (json_count(report, "uid") != query_number(row, "UserID") ||
+			    json_seconds(report, "seconds_stopped") <= most)
+				continue;
+			most = json_seconds(report, "seconds_stopped");
+			job->intervals = json_object_get(report, "intervals");
+			json_array_append(w->reports, report);
+		}
+	}
+	return job->intervals ? credit_look(job) : 0;
+}
+
+static int find_earlier_pauses(struct work *w)
+{
+	for (struct credit *job = w->jobs; job < w->jobs + w->job_count; job++) {
+		int r = unless_interrupted();
+
+		if (r == 0 && credit_has_account(job))
+			r = find_lost_time(w, job);
+		if (r < 0 && r != -ESRCH)
+			return r;
+	}
+	return 0;
+}
+
 /* Each time slice ends in a SIGCONT, which breaks a hold. */
 static int refuse_gang_scheduling(const struct work *w)
 {
@@ -167,12 +232,22 @@ static void list_jobs(const struct work *w)
 			warnx("max_credit does not cover this pause for job %s, which may reach "
 			      "its time limit",
 			      job->id);
+	for (const struct part *p = w->parts; p < w->parts + w->part_count; p++)
+		if (strcmp(json_text(p->row, "State"), "SUSPENDED") == 0)
+			warnx("job %s is suspended, and the hold fails if Slurm has frozen a rank "
+			      "of it; resume it first",
+			      json_text(p->row, "JobArrayID"));
 }
 
-/* These two read a line of "psm-quiesce status --brief". */
+/* These three read a line of "psm-quiesce status --brief". */
 static bool only_observes_its_ranks(const char *status)
 {
 	return strncmp(status, "observe", strlen("observe")) == 0 && !strstr(status, " of 0 ranks");
+}
+
+static bool is_on_hold(const char *status)
+{
+	return strstr(status, "; on hold") != NULL;
 }
 
 static bool has_unprotected(const char *status)
@@ -194,12 +269,14 @@ static int pick_nodes(json_t *statuses, bool (*test)(const char *status), char *
 }
 
 /* A limit is never lowered, so whatever can be found wrong is found before any credit is given. */
-static int check_daemons(const struct work *w, bool is_renewal)
+static int check_daemons(struct work *w)
 {
 	AUTO_JSON json_t *all = json_copy(w->nodes);
 	AUTO_JSON json_t *statuses = json_object();
 	AUTO_FREE char *observing = NULL;
 	AUTO_FREE char *unprotected = NULL;
+	const char *name;
+	json_t *status;
 	int r;
 
 	for (size_t i = 0; i < w->part_count; i++)
@@ -207,14 +284,15 @@ static int check_daemons(const struct work *w, bool is_renewal)
 	printf("Asking the daemon on %zu node%s.\n", json_object_size(all),
 	       plural(json_object_size(all)));
 	r = ask(all, WORDS("status", "--brief"), statuses);
+	json_object_foreach(statuses, name, status)
+		w->is_held |= w->is_renewal && is_on_hold(json_string_value(status));
 	r = r ?: pick_nodes(statuses, only_observes_its_ranks, &observing);
 	r = r ?: pick_nodes(statuses, has_unprotected, &unprotected);
 	if (unprotected)
 		warnx("the hold may fail, because a process or a device is unprotected on %s; "
 		      "run \"psm-quiesce status\" there",
 		      unprotected);
-	/* The switch may be off by now, so a renewal goes on to extend the holds that it can. */
-	if (observing && !is_renewal)
+	if (observing)
 		return command_fail(-EPERM,
 				    "no rank can be held on %s, where the mode is observe; "
 				    "run \"psm-quiesce mode enforce\" there first",
@@ -249,7 +327,7 @@ static int credit_jobs(struct work *w)
 }
 
 /* The nodes themselves are held whole. Elsewhere only the job is, so that its neighbours run on. */
-static int hold(const struct work *w)
+static int hold(struct work *w)
 {
 	uint64_t until_usec = clock_now_usec() + w->options->for_usec;
 	AUTO_FREE char *reason = command_word("--reason=%s", w->options->reason ?: "maintenance");
@@ -259,6 +337,7 @@ static int hold(const struct work *w)
 	printf("Holding %s.\n", w->list);
 	timespan_format(span, w->options->for_usec);
 	r = run_on(w->nodes, WORDS("hold", "--maintenance", "--for", span, reason));
+	r = unless_renewing(w, r);
 	for (const struct part *p = w->parts; r == 0 && p < w->parts + w->part_count; p++) {
 		size_t count = json_object_size(p->other_nodes);
 
@@ -271,6 +350,7 @@ static int hold(const struct work *w)
 			    ?: run_on(p->other_nodes,
 				      WORDS("hold", "--job", json_text(p->row, "JobID"),
 					    "--if-present", "--for", span, reason));
+		r = unless_renewing(w, r);
 	}
 	return r ?: unless_interrupted();
 }
@@ -311,29 +391,30 @@ static int roll_back(const struct work *w, bool has_held)
 
 static int begin(struct work *w)
 {
-	bool is_renewal = w->reservation.until > time(NULL), has_held = false;
 	const struct maintenance_options *o = w->options;
 	char span[TIMESPAN_SIZE];
+	bool has_held = false;
 	int r;
 
+	w->is_renewal = w->reservation.until > time(NULL);
 	timespan_format(span, o->for_usec);
 	printf("%s %s for %s.\n",
-	       o->dry_run   ? "Would reserve"
-	       : is_renewal ? "Extending the work on"
-			    : "Reserving",
+	       o->dry_run      ? "Would reserve"
+	       : w->is_renewal ? "Extending the work on"
+			       : "Reserving",
 	       w->list, span);
 	/* First, so that no job starts after the jobs have been listed. */
 	if (!o->dry_run && reserve(w) < 0) {
 		warnx("cannot reserve the nodes: %s", command_failure());
 		return EXIT_FAILURE;
 	}
-	r = find_jobs(w);
+	r = find_jobs(w) ?: find_earlier_pauses(w);
 	if (r == 0)
 		list_jobs(w);
-	r = r ?: refuse_gang_scheduling(w) ?: check_daemons(w, is_renewal && !o->dry_run);
+	r = r ?: refuse_gang_scheduling(w) ?: unless_renewing(w, check_daemons(w));
 	if (r == 0 && !o->dry_run) {
 		/* The second reservation makes up for the time that the steps since have taken. */
-		r = credit_jobs(w) ?: reserve(w) ?: unless_interrupted();
+		r = unless_renewing(w, credit_jobs(w)) ?: reserve(w) ?: unless_interrupted();
 		has_held = r == 0;
 		r = r ?: hold(w);
 	}
@@ -341,17 +422,18 @@ static int begin(struct work *w)
 	if (r == 0 && o->dry_run)
 		puts("This was a dry run, which changed nothing. Repeat it without --dry-run to "
 		     "begin.");
-	else if (r == 0)
+	else if (r == 0 && !w->has_failed)
 		printf("The jobs are held for %s, and the work can begin. When it is done, run:\n"
 		       "  psm-quiesce-slurm maintenance --nodes '%s' --end\n",
 		       span, w->list);
-	if (r == 0)
+	if (r == 0 && !w->has_failed)
 		return EXIT_SUCCESS;
-	warnx("%s", command_failure());
+	if (r < 0)
+		warnx("%s", command_failure());
 	/* The switch may be off by now, and releasing would kill the jobs. */
-	if (is_renewal && !o->dry_run)
+	if (w->is_renewal && !o->dry_run)
 		warnx("the work was not extended everywhere; the earlier holds stand");
-	return is_renewal || o->dry_run ? EXIT_FAILURE : roll_back(w, has_held);
+	return w->is_renewal || o->dry_run ? EXIT_FAILURE : roll_back(w, has_held);
 }
 
 static int await_links(const struct work *w)
@@ -427,11 +509,14 @@ static void work_free(struct work *w)
 	free(w->parts);
 	free(w->list);
 	json_decref(w->nodes);
+	json_decref(w->reports);
 }
 
 int maintenance_run(const struct maintenance_options *o, const struct settings_slurm *s)
 {
-	struct work w = { .options = o, .settings = *s, .nodes = json_object() };
+	struct work w = {
+		.options = o, .settings = *s, .nodes = json_object(), .reports = json_array()
+	};
 	const struct sigaction action = { .sa_handler = on_interrupt };
 	int r, status = EXIT_SUCCESS;
 

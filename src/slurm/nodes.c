@@ -112,14 +112,15 @@ static char *read_label(const char *line, json_t *set, unsigned long *task)
 }
 
 /* srun breaks a long line, so a node's lines are joined. */
-static int collect(json_t *answers, char *text, json_t *set)
+static int collect(json_t *answers, const char *output, json_t *set)
 {
 	AUTO_FREE const char **names = sorted(set);
-	char *line;
+	AUTO_FREE char *copy = command_word("%s", output ?: "");
+	char *text = copy, *line;
 
 	if (!names)
 		return command_fail(-ENOMEM, "out of memory");
-	while (text && (line = strtok_r(NULL, "\n", &text))) {
+	while ((line = strtok_r(NULL, "\n", &text))) {
 		unsigned long task;
 		const char *colon = read_label(line, set, &task);
 
@@ -131,7 +132,15 @@ static int collect(json_t *answers, char *text, json_t *set)
 	return 0;
 }
 
-static void relay(FILE *out, char *text, json_t *set)
+static bool has_failed(const char *node, const char *remarks)
+{
+	AUTO_FREE char *remark = command_word("error: %s: task", node);
+
+	return strstr(remarks, remark) != NULL;
+}
+
+/* With srun's remarks, passes on only the lines of the nodes that it names as having failed. */
+static void relay(FILE *out, char *text, json_t *set, const char *remarks)
 {
 	AUTO_FREE const char **names = sorted(set);
 	char *line;
@@ -141,10 +150,7 @@ static void relay(FILE *out, char *text, json_t *set)
 		char escaped[1024], *end = read_label(line, set, &task);
 		bool is_labelled = end != NULL;
 
-		/*
-		 * Of a node that is well, and of srun's usual remarks, nothing is worth passing on.
-		 */
-		if (is_labelled ? strncmp(end, ": OK", strlen(": OK")) == 0
+		if (is_labelled ? remarks && !has_failed(names[task], remarks)
 				: !strstr(line, "error") || strstr(line, "Exited with exit code"))
 			continue;
 		line = is_labelled ? end : line;
@@ -172,16 +178,17 @@ int nodes_run(json_t *set, const char *const *words, json_t *answers, char **com
 	for (size_t i = 0; words[i]; i++)
 		line[count++] = words[i];
 	r = r ?: command_run_within(line, RUN_LIMIT_USEC, &o);
+	if (answers && collect(answers, o.out, set) < 0)
+		return -ENOMEM;
 	if (r == 0)
-		return answers ? collect(answers, o.out, set) : 0;
+		return 0;
 
 	out = open_memstream(complaints, &size);
 	if (!out)
 		return -ENOMEM;
-	relay(out, o.err, set);
-	/* wait-active gives its verdict on standard output. */
-	if (strcmp(words[0], "wait-active") == 0)
-		relay(out, o.out, set);
+	/* hold and wait-active give their verdicts on standard output, whether good or bad. */
+	relay(out, o.out, set, o.err);
+	relay(out, o.err, set, NULL);
 	if (r != -EREMOTEIO || ftell(out) == 0)
 		fprintf(out, "  %s: %s\n", list ?: "", command_failure());
 	fclose(out);

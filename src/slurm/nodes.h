@@ -22,7 +22,7 @@ int nodes_format(json_t *set, char **list);
 /*
  * Runs psm-quiesce with these words on each node at once. That needs no allocation, so it reaches
  * full and drained nodes. Returns 0 if it succeeded on all. If not, *complaints is a new text with
- * a line for each thing that a node, or srun, had to say. On success answers, unless it is NULL,
+ * a line for each thing that a node, or srun, had to say. Either way answers, unless it is NULL,
  * gets the text that each node printed under that node's name.
  */
 int nodes_run(json_t *set, const char *const *words, json_t *answers, char **complaints);

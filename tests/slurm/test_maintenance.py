@@ -1,13 +1,14 @@
 """psm-quiesce-slurm maintenance."""
 
+import math
 import os
 import signal
 import subprocess
 import time
 
-from cluster import Cluster, Job, as_user, poll
+from cluster import Cluster, Job, as_user, poll, services
 from hosts import run
-from node import RUN, Node
+from node import FREEZER, RUN, Node
 from observe import (
     MakeCluster,
     account,
@@ -115,6 +116,21 @@ def test_it_rolls_back_and_names_the_node(make_cluster: MakeCluster) -> None:
     fails("n2")
 
 
+def test_a_rank_that_cannot_be_stopped_is_named_with_its_node(make_cluster: MakeCluster) -> None:
+    cluster = make_cluster()
+    other = cluster.submit("srun worker 600", "-wn1", "-t10").await_ranks(1)
+    job = cluster.submit("srun worker 600", "-wn2", "-t10").await_ranks(1)
+    run("scontrol", "suspend", job.name)
+    freezers = f"cat {FREEZER}/slurm*/uid_*/job_{job.name}/step_0/freezer.state"
+    poll(lambda: "FROZEN" in cluster.n2.run("bash", "-c", freezers).stdout, "Slurm to freeze it")
+    assert f"job {job.name} is suspended" in maintenance("--switch leaf1 --for 5min --dry-run").stderr
+    result = maintenance("--switch leaf1 --for 5min", check=False)
+    run("scontrol", "resume", job.name)
+    [named] = [line for line in result.stderr.splitlines() if line.startswith("  ")]
+    assert result.returncode == 1 and named.startswith("  n2: ") and "worker (frozen" in named
+    assert not reservations() and held(cluster, other) == [False]
+
+
 def test_observe_mode_stops_neither_idle_work_nor_a_renewal(make_cluster: MakeCluster) -> None:
     cluster = make_cluster()
     n1, n2, _ = cluster.nodes
@@ -185,6 +201,50 @@ def test_work_is_extended_and_shared_between_switches(make_cluster: MakeCluster)
     poll(lambda: both() == [False] * 2, "the job to run")
     await_settled(first)
     assert not reservations() and len(poll(lambda: lines(job), "the line")) == 1
+
+
+def test_further_work_gets_further_credit_without_the_service(make_cluster: MakeCluster) -> None:
+    cluster = make_cluster()
+    # The job has no rank on n1, whose daemon thus knows nothing of its pauses.
+    job = cluster.submit("srun -N2 -xn1 worker 600", "-N3", "-t5").await_ranks(2)
+
+    def is_covered(seconds_lost: int) -> bool:
+        paused = int(account(job)["paused_seconds"])
+        return paused >= seconds_lost and minutes(job) == 5 + math.ceil(paused / 60) + 10 + 1
+
+    maintenance("--switch leaf1 --for 10min")
+    assert minutes(job) == 5 + 11
+    time.sleep(3)
+    assert " +0min " not in maintenance("--switch leaf1 --for 10min --dry-run").stdout
+    maintenance("--switch leaf1 --for 10min")
+    assert is_covered(3)
+    time.sleep(60)
+    maintenance("--switch leaf1 --end")
+    maintenance("--switch leaf2 --for 10min")
+    assert is_covered(63)
+
+
+def test_a_lost_node_does_not_keep_the_others_from_being_extended(make_cluster: MakeCluster) -> None:
+    cluster = make_cluster()
+    n1, n2, n3 = cluster.nodes
+    job = cluster.submit("srun worker 600", "-N3", "-t10").await_ranks(3)
+
+    # A reservation with no hold, as a killed command leaves it, is no work to be extended.
+    maintenance("--switch leaf1 --for 5min")
+    for host in cluster.nodes:
+        host.run("psm-quiesce", "release", "--all")
+    n2.call(Node.stop)
+    assert maintenance("--switch leaf1 --for 5min", check=False).returncode == 1
+    assert held(cluster, job) == [False] * 3
+    n2.call(Node.start)
+
+    maintenance("--switch leaf1 --for 5min")
+    n2.call(services.stop, "slurmd", signal.SIGKILL)
+    result = maintenance("--switch leaf1 --for 50min", check=False)
+    assert result.returncode == 1 and "n2" in result.stderr and "not extended" in result.stderr
+    assert "can begin" not in result.stdout and minutes(job) > 10 + 50
+    for host in n1, n3:
+        assert host.call(Node.ask, "status")["holds"][0]["seconds_left"] > 5 * 60
 
 
 def test_what_cannot_work_is_refused(make_cluster: MakeCluster) -> None:
