@@ -224,6 +224,8 @@ def test_the_owner_of_a_suspended_job_is_told_once_it_runs(make_cluster: MakeClu
     run("scontrol", "suspend", job.name)
     cluster.link(True, cluster.n1, cluster.n2)
     poll(lambda: "nodes" not in account(job), "both nodes to see the end")
+    # Past the look that follows each write, so that only a later look can find the job running.
+    time.sleep(5)
     run("scontrol", "resume", job.name)
     poll(lambda: lines(job), "the line", 150)
     await_settled(job)
