@@ -241,8 +241,9 @@ int store_save(struct records *r, const struct snapshot *s, struct gauges gauges
 	int error;
 
 	accounts_count_up(&r->jobs, s->usec);
-	error = save_metrics(r, s, gauges);
-	return save_totals(r) ?: error;
+	/* The totals first, so that a crash takes back nothing that the metrics have shown. */
+	error = save_totals(r);
+	return save_metrics(r, s, gauges) ?: error;
 }
 
 int store_init(struct records *r, const struct port_table *ports)
