@@ -56,6 +56,7 @@ def test_the_health_check_drains_and_undrains_only_its_own(
     node: Node, hfi: Device, slurm: None
 ) -> None:
     others = [("IDLE+DRAIN", "bad DIMM"), ("DOWN*", "Not responding"), ("IDLE+DRAIN", "")]
+    others += [("IDLE+DRAIN", "psm-quiesce: gave up on hfi1_0:1, which was down for 10min")]
     node.start()
     assert health_check("IDLE") == []
     hfi.down()
