@@ -3,6 +3,12 @@
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
+# Each script's opening comment is its help.
+if [[ ${1-} == --help || ${1-} == -h ]]; then
+	sed -n '2,${/^#/!q; s/^# \?//p}' "$0"
+	exit
+fi
+
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config scdoc libibverbs-dev libsystemd-dev
 	libinih-dev libjansson-dev libnl-3-dev libcmocka-dev libpsm2-dev libopenmpi-dev)
 
