@@ -2,14 +2,16 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <string.h>
-#include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include "common/file.h"
 #include "common/util.h"
 
 #define REAL_TIME_PRIORITY 10 /* above every job, and below the kernel's interrupt threads */
 #define BEST_NICE (-20)
+#define SLICE_NSEC 100000 /* the shortest that the kernel takes */
 
 static bool lists_cpu(const char *path)
 {
@@ -35,6 +37,21 @@ static bool might_block_cpu_controller(void)
 	       !lists_cpu("/sys/fs/cgroup/cgroup.subtree_control");
 }
 
+/* From Linux 6.12, a thread that wakes gets the core at once only if its slice is the shorter. */
+static void do_without_real_time(void)
+{
+	const struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t slice_nsec, deadline_nsec, period_nsec;
+	} attributes = { sizeof(attributes), SCHED_OTHER, .nice = BEST_NICE,
+			 .slice_nsec = SLICE_NSEC };
+
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 int priority_raise(void)
 {
 	struct sched_param real_time = { .sched_priority = REAL_TIME_PRIORITY };
@@ -42,8 +59,7 @@ int priority_raise(void)
 			? -EBUSY
 			: -pthread_setschedparam(pthread_self(), SCHED_FIFO, &real_time);
 
-	/* On Linux this is for the calling thread alone. */
 	if (r < 0)
-		setpriority(PRIO_PROCESS, 0, BEST_NICE);
+		do_without_real_time();
 	return r;
 }
