@@ -17,7 +17,7 @@ from hfi1 import launch
 from hfi1.adapter import Adapter, add_adapter, drive, hurry, start_wire
 from hfi1.trial import Act, Fate, NotCarriedOut, Outage, Port, Progress, Result, Trial
 from hosts import SHARED, Host, make_head
-from node import PATIENCE, TOOL, Node, Process
+from node import PATIENCE, TOOL, Node, Process, until
 
 SAMPLE_SECONDS = 0.5
 LATEST_STEP = 0.2  # any later, and the order in which a loss is seen would be in doubt
@@ -243,9 +243,10 @@ class Stage:
 
         for port in list(self.down):
             self.drive(port, Adapter.up)
+        ask = partial(self.hosts[0].run, TOOL, check=False)
         if self.trial.afterwards:
             self.hosts[0].call(Node.settle)
-        ask = partial(self.hosts[0].run, TOOL, check=False)
+            until(lambda: '"ongoing"' not in ask("outages", "--json").stdout, "the record")
         answers = {line: self.log.output[line] for line in self.acts if isinstance(line, str)}
         answers |= {line: ask(*line.split()).stdout for line in self.trial.afterwards}
         for host in self.hosts:
