@@ -5,7 +5,7 @@ slurm_plan = declare_dependency(
                             dependencies: [common, jansson]))
 
 executable('psm-quiesce-slurm', 'command.c', 'credit.c', 'giveup.c', 'main.c', 'maintenance.c',
-           'nodes.c', 'query.c', 'reservation.c', 'subscription.c', 'watch.c',
+           'nodes.c', 'query.c', 'reservation.c', 'subscription.c', 'watch.c', 'work.c',
            c_args: '-DPSMQ_BINDIR="@0@"'.format(prefix / get_option('bindir')),
            dependencies: [client, runtime, settings, slurm_plan], install: true,
            install_dir: get_option('sbindir'))
