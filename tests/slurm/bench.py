@@ -101,9 +101,17 @@ def report(name: str, usual: Timings, loaded: Timings) -> None:
     )
 
 
+def wake_ups(cluster: Cluster, count: int) -> int:
+    names = (f"v{n}" for n in range(1, count + 1))
+    return sum(int(services.status(cluster.head, name, "voluntary_ctxt_switches")) for name in names)
+
+
 def play_outage(cluster: Cluster, job: Job, count: int) -> None:
     subscriptions = start_services(cluster, count)
+    time.sleep(8)  # a service that has just started still has a timer to come
+    woken = wake_ups(cluster, count)
     usual, before, start = time_squeue(15), requests(), time.time()
+    print(f"{count} services woke {wake_ups(cluster, count) - woken} times in 15 s with links up")
     stages = [(0, None), (OUTAGE_SECONDS, start + OUTAGE_SECONDS)]
 
     def announce(second: float) -> None:
