@@ -5,6 +5,7 @@
 
 #include "cli/phrases.h"
 #include "common/portname.h"
+#include "common/text.h"
 #include "common/timespan.h"
 
 #define NAMED_MAX 16

@@ -18,8 +18,3 @@ void show_mode(const json_t *reply);
 void show_reload(const json_t *reply);
 void show_clear(const json_t *reply);
 void show_message(const json_t *reply);
-
-static inline const char *plural(long long count)
-{
-	return count == 1 ? "" : "s";
-}

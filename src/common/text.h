@@ -22,3 +22,8 @@ int text_width(const char *text);
 
 /* Loads the character tables now, for a program that may not read files later. */
 void text_preload(void);
+
+static inline const char *plural(long long count)
+{
+	return count == 1 ? "" : "s";
+}

@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "common/clock.h"
+#include "common/text.h"
 #include "slurm/command.h"
 #include "slurm/nodes.h"
 #include "slurm/query.h"

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "slurm/command.h"
 #include "slurm/nodes.h"
 #include "slurm/query.h"

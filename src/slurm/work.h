@@ -26,11 +26,6 @@ struct work {
 	bool has_failed;
 };
 
-static inline const char *plural(size_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 /* A signal handler. The work fails at its next step. */
 void work_interrupt(int signal);
 bool work_is_interrupted(void);

@@ -8,14 +8,14 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 from node import BIN, SCRATCH, TOOL, TOP, until
 from record import record
-from rig import Case, Rig, rig, row, span, spread, table, verdict
+from rig import Case, Rig, rig, row, span, spread, table, timed, verdict
 
 LIMIT = 16384
 FULL = "--full" in sys.argv
@@ -71,12 +71,6 @@ def reaction() -> None:
     more += [Case(real_time=False)]
     for case in cases(*map(Case, sizes), more=more) + [Case(real_time=False, old_kernel=True)]:
         reaction_of(case)
-
-
-def timed(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
 
 
 def restart_time(r: Rig) -> float:

@@ -2,11 +2,11 @@
 
 import json
 import subprocess
-import time
+from functools import partial
 from statistics import median
 
 from node import SCRATCH, STATE, TOOL, Node
-from rig import row, span, table
+from rig import row, span, table, timed
 from year import START, YEAR, Year, iso
 
 DIRECTORY_BYTES = 32 * 1024 * 1024
@@ -34,12 +34,8 @@ def write_record(size: int) -> int:
 
 
 def seconds(*command: object) -> float:
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
-        times.append(time.perf_counter() - start)
-    return median(times)
+    run = partial(subprocess.run, list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
+    return median(timed(run) for _ in range(3))
 
 
 def record() -> None:

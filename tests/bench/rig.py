@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from statistics import median
@@ -88,6 +88,12 @@ def rig(case: Case, env: dict[str, str] | None = None) -> Iterator[Rig]:
     finally:
         with redirect_stdout(sys.stderr if sys.exc_info()[0] else None):
             node.close()
+
+
+def timed(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
 
 
 def span(seconds: float) -> str:

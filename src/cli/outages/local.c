@@ -8,6 +8,7 @@
 #include "cli/show.h"
 #include "common/file.h"
 #include "common/outage.h"
+#include "common/text.h"
 #include "common/util.h"
 #include "routes/formats/alloc.h"
 

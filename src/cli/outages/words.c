@@ -6,6 +6,7 @@
 #include "cli/outages/analysis.h"
 #include "cli/outages/when.h"
 #include "cli/show.h"
+#include "common/text.h"
 #include "routes/formats/alloc.h"
 
 #define ROWS_SHOWN 15
